@@ -70,17 +70,17 @@ func (t *Timeseries) Skip(r *xlog.Record) {
 	if r.Rmgr > xlog.RmgrTransaction {
 		return
 	}
-	switch op := rmgr.OpOf(r); {
-	case op == rmgr.OpCommit || op == rmgr.OpCommitPrepared:
-		if at, ok := rmgr.TimeOf(r); ok {
-			t.commit(at.UnixMicro(), r.LSN)
-		}
-	case op == rmgr.OpCheckpointOnline || op == rmgr.OpCheckpointShutdown:
+	if at, ok := rmgr.CommitTime(r); ok {
+		t.commit(at.UnixMicro(), r.LSN)
+		return
+	}
+	switch rmgr.OpOf(r) {
+	case rmgr.OpCheckpointOnline, rmgr.OpCheckpointShutdown:
 		p, _ := t.decoder.Decode(r) // a malformed payload tells nothing
 		if c, ok := p.(*rmgr.Checkpoint); ok {
 			t.redos = append(t.redos, c.Redo)
 		}
-	case op == rmgr.OpCheckpointRedo: // from 17; it shows one that has not finished
+	case rmgr.OpCheckpointRedo: // from 17; it shows one that has not finished
 		t.redos = append(t.redos, r.LSN)
 	}
 }

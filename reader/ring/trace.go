@@ -95,7 +95,7 @@ func (t *Trace) Add(r *xlog.Record) {
 		t.begin(r.LSN)
 	}
 	t.total++
-	if r.XID != 0 && (t.newestXID == 0 || int32(r.XID-t.newestXID) > 0) {
+	if r.XID != 0 && (t.newestXID == 0 || t.newestXID.Precedes(r.XID)) {
 		t.newestXID = r.XID
 	}
 

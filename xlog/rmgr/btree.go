@@ -159,7 +159,7 @@ type btreeUnlink struct {
 	right     xlog.BlockNumber `wal:"right"`
 	level     uint32           `wal:"level" if:"w.v >= 14"`
 	safeXID   xlog.XID         `wal:"safe_xid" if:"w.v < 14"`
-	safeFull  fullXID          `wal:"safe_full_xid" if:"w.v >= 14"`
+	safeFull  FullXID          `wal:"safe_full_xid" if:"w.v >= 14"`
 	leafLeft  xlog.BlockNumber `wal:"leaf_left"`
 	leafRight xlog.BlockNumber `wal:"leaf_right"`
 	topParent xlog.BlockNumber `wal:"top_parent"`
@@ -203,7 +203,7 @@ type btreeReuse struct {
 	relation    xlog.Relation    `wal:"relation"`
 	block       xlog.BlockNumber `wal:"block"`
 	horizon     xlog.XID         `wal:"conflict_horizon"`
-	fullHorizon fullXID          `wal:"conflict_horizon_full_xid" if:"w.v >= 14"`
+	fullHorizon FullXID          `wal:"conflict_horizon_full_xid" if:"w.v >= 14"`
 	catalog     bool             `wal:"is_catalog" if:"w.v >= 16"`
 }
 

@@ -118,7 +118,7 @@ func (c *cursor) xid() xlog.XID                 { return xlog.XID(c.u32()) }
 func (c *cursor) oid() xlog.OID                 { return xlog.OID(c.u32()) }
 func (c *cursor) lsn() xlog.LSN                 { return xlog.LSN(c.u64()) }
 func (c *cursor) time() Timestamp               { return Timestamp(c.u64()) }
-func (c *cursor) fullXID() fullXID              { return fullXID(c.u64()) }
+func (c *cursor) fullXID() FullXID              { return FullXID(c.u64()) }
 func (c *cursor) blockNumber() xlog.BlockNumber { return xlog.BlockNumber(c.u32()) }
 
 func (c *cursor) relation() xlog.Relation {
@@ -130,16 +130,7 @@ func (c *cursor) splitBlockNumber() xlog.BlockNumber {
 	return xlog.BlockNumber(c.u16())<<16 | xlog.BlockNumber(c.u16())
 }
 
-// fullXID is a transaction identifier under its epoch (FullTransactionId).
-type fullXID uint64
-
-// tid is the position of a tuple (ItemPointerData).
-type tid struct {
-	block  xlog.BlockNumber `wal:"block"`
-	offset uint16           `wal:"offset"`
-}
-
-func (c *cursor) tid() tid { return tid{c.splitBlockNumber(), c.u16()} }
+func (c *cursor) tid() xlog.TID { return xlog.TID{Block: c.splitBlockNumber(), Offset: c.u16()} }
 
 // userData returns the next n bytes, which must not survive scrubbing.
 func (c *cursor) userData(n int) []byte {

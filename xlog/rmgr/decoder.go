@@ -1,7 +1,6 @@
 package rmgr
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -63,7 +62,7 @@ func (d *Decoder) learn(f *form, r *xlog.Record) {
 
 // Decode returns the record's payload. It is valid until the next call on d,
 // and its byte slices point into the record. A payload too short for its type
-// is an error.
+// is a [*PayloadError], which is the only error that a Decoder returns.
 func (d *Decoder) Decode(r *xlog.Record) (Payload, error) {
 	f, c := d.slot(r), &d.cursor
 	if f.key != formKey(r) {
@@ -75,17 +74,6 @@ func (d *Decoder) Decode(r *xlog.Record) (Payload, error) {
 		return nil, shortPayload(r, c)
 	}
 	return f.payload, nil
-}
-
-func shortPayload(r *xlog.Record, c *cursor) error {
-	part, unit := "its main data", "bytes"
-	if c.block != mainData {
-		part = fmt.Sprintf("the data of its block %d", c.block)
-	}
-	if len(c.b) == 1 {
-		unit = "byte"
-	}
-	return fmt.Errorf("the record at %v is malformed: %s (%d %s) is too short for %v", r.LSN, part, len(c.b), unit, OpOf(r))
 }
 
 // AppendText appends what the pg_waldump of the record's major prints between

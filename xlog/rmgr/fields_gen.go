@@ -15,27 +15,50 @@ func (p *Assignment) fields(w *jsonWriter, l line) line {
 	return l
 }
 
+func (p *BackupEnd) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"start_lsn":`).quotedLSN(p.Start)
+	return l
+}
+
 func (p *Checkpoint) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"redo_lsn":`).quotedLSN(p.Redo)
-	l = l.str(`,"time":`).quotedTime(w, p.time)
-	l = l.str(`,"shutdown":`).bool(p.shutdown)
-	l = l.str(`,"timeline":`).u32(uint32(p.timeline))
-	l = l.str(`,"prev_timeline":`).u32(uint32(p.prevTimeline))
-	l = l.str(`,"full_page_writes":`).bool(p.fullPageWrites)
+	l = l.str(`,"time":`).quotedTime(w, p.Time)
+	l = l.str(`,"shutdown":`).bool(p.Shutdown)
+	l = l.str(`,"timeline":`).u32(uint32(p.Timeline))
+	l = l.str(`,"prev_timeline":`).u32(uint32(p.PrevTimeline))
+	l = l.str(`,"full_page_writes":`).bool(p.FullPageWrites)
 	if w.v >= 17 {
-		l = l.str(`,"wal_level":`).quotedName(p.walLevel.String())
+		l = l.str(`,"wal_level":`).quotedName(p.WALLevel.String())
 	}
-	l = l.str(`,"next_full_xid":`).quotedID(uint64(p.nextXID))
-	l = l.str(`,"next_oid":`).u32(uint32(p.nextOID))
-	l = l.str(`,"next_multixact":`).u32(p.nextMulti)
-	l = l.str(`,"next_multixact_offset":`).u32(p.nextMultiOffset)
-	l = l.str(`,"oldest_xid":`).xid(p.oldestXID)
-	l = l.str(`,"oldest_xid_database":`).u32(uint32(p.oldestXIDDatabase))
-	l = l.str(`,"oldest_multixact":`).u32(p.oldestMulti)
-	l = l.str(`,"oldest_multixact_database":`).u32(uint32(p.oldestMultiDB))
-	l = l.str(`,"oldest_commit_ts_xid":`).xid(p.oldestCommitTs)
-	l = l.str(`,"newest_commit_ts_xid":`).xid(p.newestCommitTs)
-	l = l.str(`,"oldest_running_xid":`).xid(p.oldestRunning)
+	l = l.str(`,"next_full_xid":`).quotedID(uint64(p.NextXID))
+	l = l.str(`,"next_oid":`).u32(uint32(p.NextOID))
+	l = l.str(`,"next_multixact":`).u32(uint32(p.NextMulti))
+	l = l.str(`,"next_multixact_offset":`).i64(int64(p.NextMultiOffset))
+	l = l.str(`,"oldest_xid":`).xid(p.OldestXID)
+	l = l.str(`,"oldest_xid_database":`).u32(uint32(p.OldestXIDDatabase))
+	l = l.str(`,"oldest_multixact":`).u32(uint32(p.OldestMulti))
+	l = l.str(`,"oldest_multixact_database":`).u32(uint32(p.OldestMultiDatabase))
+	l = l.str(`,"oldest_commit_ts_xid":`).xid(p.OldestCommitTs)
+	l = l.str(`,"newest_commit_ts_xid":`).xid(p.NewestCommitTs)
+	l = l.str(`,"oldest_running_xid":`).xid(p.OldestRunning)
+	return l
+}
+
+func (p *CheckpointRedo) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"wal_level":`).quotedName(p.WALLevel.String())
+	return l
+}
+
+func (p *CommandInvalidations) fields(w *jsonWriter, l line) line {
+	if len(p.Invalidations) > 0 {
+		l = l.str(`,"invalidations":`)
+		start := len(l)
+		for i := range p.Invalidations {
+			l = l.str(`,`)
+			l = p.Invalidations[i].fields(w, l).enclose(len(l), '{', '}')
+		}
+		l = l.enclose(start, '[', ']')
+	}
 	return l
 }
 
@@ -64,14 +87,69 @@ func (p *DatabaseDrop) fields(w *jsonWriter, l line) line {
 	return l
 }
 
+func (p *EndOfRecovery) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"time":`).quotedTime(w, p.Time)
+	l = l.str(`,"timeline":`).u32(uint32(p.Timeline))
+	l = l.str(`,"prev_timeline":`).u32(uint32(p.PrevTimeline))
+	if w.v >= 17 {
+		l = l.str(`,"wal_level":`).quotedName(p.WALLevel.String())
+	}
+	return l
+}
+
+func (p *FreezePlan) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"xmax":`).xid(p.Xmax)
+	l = l.str(`,"infomask2":`).u16(p.InfoMask2)
+	l = l.str(`,"infomask":`).u16(p.InfoMask)
+	l = l.str(`,"flags":`).u32(uint32(p.Flags))
+	if len(p.Offsets) > 0 {
+		l = l.str(`,"offsets":`)
+		start := len(l)
+		for i := range p.Offsets {
+			l = l.str(`,`).u16(p.Offsets[i])
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	return l
+}
+
+func (p *HeapCleanupInfo) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"relation":`).quotedRelation(p.Relation)
+	l = l.str(`,"conflict_horizon":`).xid(p.ConflictHorizon)
+	return l
+}
+
+func (p *HeapConfirm) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"offset":`).u16(p.Offset)
+	return l
+}
+
 func (p *HeapDelete) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"offset":`).u16(p.Offset)
 	l = l.str(`,"flags":`).u32(uint32(p.Flags))
-	l = l.str(`,"xmax":`).xid(p.xmax)
-	l = l.str(`,"infobits":`).u32(uint32(p.infoBits))
-	if p.old.Data != nil {
+	l = l.str(`,"xmax":`).xid(p.Xmax)
+	l = l.str(`,"infobits":`).u32(uint32(p.InfoBits))
+	if p.OldTuple.Data != nil {
 		l = l.str(`,"old_tuple":`)
-		l = p.old.fields(w, l).enclose(len(l), '{', '}')
+		l = p.OldTuple.fields(w, l).enclose(len(l), '{', '}')
+	}
+	return l
+}
+
+func (p *HeapFreeze) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"conflict_horizon":`).xid(p.ConflictHorizon)
+	if w.v >= 16 {
+		l = l.str(`,"is_catalog":`).bool(p.IsCatalog)
+	}
+	l = l.str(`,"plan_count":`).u16(p.Count)
+	if len(p.Plans) > 0 {
+		l = l.str(`,"plans":`)
+		start := len(l)
+		for i := range p.Plans {
+			l = l.str(`,`)
+			l = p.Plans[i].fields(w, l).enclose(len(l), '{', '}')
+		}
+		l = l.enclose(start, '[', ']')
 	}
 	return l
 }
@@ -82,14 +160,14 @@ func (p *HeapInplace) fields(w *jsonWriter, l line) line {
 		l = l.str(`,"length":`).count(len(p.Columns))
 	}
 	if w.v >= 18 {
-		l = p.invalidations.fields(w, l)
+		l = p.Invalidations.fields(w, l)
 	}
 	return l
 }
 
 func (p *HeapInsert) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"offset":`).u16(p.Offset)
-	l = l.str(`,"flags":`).u32(uint32(p.flags))
+	l = l.str(`,"flags":`).u32(uint32(p.Flags))
 	if p.Tuple.Data != nil {
 		l = l.str(`,"tuple":`)
 		l = p.Tuple.fields(w, l).enclose(len(l), '{', '}')
@@ -97,8 +175,16 @@ func (p *HeapInsert) fields(w *jsonWriter, l line) line {
 	return l
 }
 
+func (p *HeapLock) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"xmax":`).xid(p.Xmax)
+	l = l.str(`,"offset":`).u16(p.Offset)
+	l = l.str(`,"infobits":`).u32(uint32(p.InfoBits))
+	l = l.str(`,"flags":`).u32(uint32(p.Flags))
+	return l
+}
+
 func (p *HeapMultiInsert) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"flags":`).u32(uint32(p.flags))
+	l = l.str(`,"flags":`).u32(uint32(p.Flags))
 	if len(p.Offsets) > 0 {
 		l = l.str(`,"offsets":`)
 		start := len(l)
@@ -116,7 +202,120 @@ func (p *HeapMultiInsert) fields(w *jsonWriter, l line) line {
 		}
 		l = l.enclose(start, '[', ']')
 	}
-	l = l.str(`,"tuple_count":`).u16(p.count)
+	l = l.str(`,"tuple_count":`).u16(p.Count)
+	return l
+}
+
+func (p *HeapNewCID) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"top_xid":`).xid(p.TopXID)
+	l = l.str(`,"cmin":`).u32(p.Cmin)
+	l = l.str(`,"cmax":`).u32(p.Cmax)
+	l = l.str(`,"combo_cid":`).u32(p.ComboCID)
+	l = l.str(`,"relation":`).quotedRelation(p.Relation)
+	l = l.str(`,"tid":`).tid(p.TID)
+	return l
+}
+
+func (p *HeapPrune) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"conflict_horizon":`).xid(p.ConflictHorizon)
+	if w.v >= 16 {
+		l = l.str(`,"is_catalog":`).bool(p.IsCatalog)
+	}
+	l = l.str(`,"redirected_count":`).u16(p.RedirectedCount)
+	l = l.str(`,"dead_count":`).u16(p.DeadCount)
+	if len(p.Redirected) > 0 {
+		l = l.str(`,"redirected":`)
+		start := len(l)
+		for i := range p.Redirected {
+			l = l.str(`,`)
+			l = p.Redirected[i].fields(w, l).enclose(len(l), '{', '}')
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	if len(p.Dead) > 0 {
+		l = l.str(`,"dead":`)
+		start := len(l)
+		for i := range p.Dead {
+			l = l.str(`,`).u16(p.Dead[i])
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	if len(p.Unused) > 0 {
+		l = l.str(`,"unused":`)
+		start := len(l)
+		for i := range p.Unused {
+			l = l.str(`,`).u16(p.Unused[i])
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	return l
+}
+
+func (p *HeapPruneFreeze) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"flags":`).u32(uint32(p.Flags))
+	if p.Flags&PruneHasHorizon != 0 {
+		l = l.str(`,"conflict_horizon":`).xid(p.ConflictHorizon)
+	}
+	l = l.str(`,"is_catalog":`).bool(p.IsCatalog)
+	if len(p.Plans) > 0 {
+		l = l.str(`,"plans":`)
+		start := len(l)
+		for i := range p.Plans {
+			l = l.str(`,`)
+			l = p.Plans[i].fields(w, l).enclose(len(l), '{', '}')
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	if len(p.Redirected) > 0 {
+		l = l.str(`,"redirected":`)
+		start := len(l)
+		for i := range p.Redirected {
+			l = l.str(`,`)
+			l = p.Redirected[i].fields(w, l).enclose(len(l), '{', '}')
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	if len(p.Dead) > 0 {
+		l = l.str(`,"dead":`)
+		start := len(l)
+		for i := range p.Dead {
+			l = l.str(`,`).u16(p.Dead[i])
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	if len(p.Unused) > 0 {
+		l = l.str(`,"unused":`)
+		start := len(l)
+		for i := range p.Unused {
+			l = l.str(`,`).u16(p.Unused[i])
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	return l
+}
+
+func (p *HeapRewrite) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"mapped_xid":`).xid(p.MappedXID)
+	l = l.str(`,"database":`).u32(uint32(p.Database))
+	l = l.str(`,"relation_oid":`).u32(uint32(p.Relation))
+	l = l.str(`,"file_offset":`).i64(p.FileOffset)
+	l = l.str(`,"mapping_count":`).u32(p.Count)
+	l = l.str(`,"start_lsn":`).quotedLSN(p.Start)
+	return l
+}
+
+func (p *HeapTruncate) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"database":`).u32(uint32(p.Database))
+	if len(p.Relations) > 0 {
+		l = l.str(`,"relation_oids":`)
+		start := len(l)
+		for i := range p.Relations {
+			l = l.str(`,`).u32(uint32(p.Relations[i]))
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	l = l.str(`,"cascade":`).bool(p.Cascade)
+	l = l.str(`,"restart_sequences":`).bool(p.RestartSequences)
 	return l
 }
 
@@ -131,7 +330,7 @@ func (p *HeapTuple) fields(w *jsonWriter, l line) line {
 func (p *HeapUpdate) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"old_offset":`).u16(p.OldOffset)
 	l = l.str(`,"new_offset":`).u16(p.NewOffset)
-	l = l.str(`,"flags":`).u32(uint32(p.flags))
+	l = l.str(`,"flags":`).u32(uint32(p.Flags))
 	if p.Prefix != 0 {
 		l = l.str(`,"prefix_length":`).u16(p.Prefix)
 	}
@@ -142,13 +341,156 @@ func (p *HeapUpdate) fields(w *jsonWriter, l line) line {
 		l = l.str(`,"tuple":`)
 		l = p.Tuple.fields(w, l).enclose(len(l), '{', '}')
 	}
-	l = l.str(`,"old_xmax":`).xid(p.oldXmax)
-	l = l.str(`,"new_xmax":`).xid(p.newXmax)
-	l = l.str(`,"old_infobits":`).u32(uint32(p.oldInfoBits))
-	if p.old.Data != nil {
+	l = l.str(`,"old_xmax":`).xid(p.OldXmax)
+	l = l.str(`,"new_xmax":`).xid(p.NewXmax)
+	l = l.str(`,"old_infobits":`).u32(uint32(p.OldInfoBits))
+	if p.OldTuple.Data != nil {
 		l = l.str(`,"old_tuple":`)
-		l = p.old.fields(w, l).enclose(len(l), '{', '}')
+		l = p.OldTuple.fields(w, l).enclose(len(l), '{', '}')
 	}
+	return l
+}
+
+func (p *HeapVacuum) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"unused_count":`).u16(p.Count)
+	if len(p.Unused) > 0 {
+		l = l.str(`,"unused":`)
+		start := len(l)
+		for i := range p.Unused {
+			l = l.str(`,`).u16(p.Unused[i])
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	return l
+}
+
+func (p *HeapVisible) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"conflict_horizon":`).xid(p.ConflictHorizon)
+	l = l.str(`,"flags":`).u32(uint32(p.Flags))
+	return l
+}
+
+func (p *Invalidation) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"kind":`).quotedName(p.Kind.String())
+	if p.Kind == InvalidateCatcache || p.Kind == InvalidateUnknown {
+		l = l.str(`,"id":`).i64(int64(p.ID))
+	}
+	if p.Kind != InvalidateSmgr && p.Kind != InvalidateUnknown {
+		l = l.str(`,"database":`).u32(uint32(p.Database))
+	}
+	if p.Object != 0 {
+		l = l.str(`,"relation_oid":`).u32(uint32(p.Object))
+	}
+	if p.Kind == InvalidateSmgr {
+		l = l.str(`,"relation":`).quotedRelation(p.Relation)
+	}
+	return l
+}
+
+func (p *InvalidationSet) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"database":`).u32(uint32(p.Database))
+	l = l.str(`,"tablespace":`).u32(uint32(p.Tablespace))
+	l = l.str(`,"relcache_init_file_invalid":`).bool(p.InitFileInvalid)
+	if len(p.Messages) > 0 {
+		l = l.str(`,"invalidations":`)
+		start := len(l)
+		for i := range p.Messages {
+			l = l.str(`,`)
+			l = p.Messages[i].fields(w, l).enclose(len(l), '{', '}')
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	return l
+}
+
+func (p *LogicalMessage) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"database":`).u32(uint32(p.Database))
+	l = l.str(`,"transactional":`).bool(p.Transactional)
+	l = l.str(`,"prefix":`).quotedText(p.Prefix)
+	l = l.str(`,"payload":`).quotedHex(p.Payload)
+	return l
+}
+
+func (p *ParameterChange) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"max_connections":`).i64(int64(p.MaxConnections))
+	l = l.str(`,"max_worker_processes":`).i64(int64(p.MaxWorkerProcesses))
+	l = l.str(`,"max_wal_senders":`).i64(int64(p.MaxWALSenders))
+	l = l.str(`,"max_prepared_transactions":`).i64(int64(p.MaxPreparedTransactions))
+	l = l.str(`,"max_locks_per_transaction":`).i64(int64(p.MaxLocksPerTransaction))
+	l = l.str(`,"wal_level":`).quotedName(p.WALLevel.String())
+	l = l.str(`,"wal_log_hints":`).bool(p.WALLogHints)
+	l = l.str(`,"track_commit_timestamp":`).bool(p.TrackCommitTimestamp)
+	return l
+}
+
+func (p *Prepare) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"prepared_xid":`).xid(p.XID)
+	l = l.str(`,"time":`).quotedTime(w, p.Time)
+	l = l.str(`,"database":`).u32(uint32(p.Database))
+	if len(p.Subxacts) > 0 {
+		l = l.str(`,"subxacts":`)
+		start := len(l)
+		for i := range p.Subxacts {
+			l = l.str(`,`).xid(p.Subxacts[i])
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	l = l.str(`,"owner":`).u32(uint32(p.Owner))
+	l = l.str(`,"gid":`).quotedText(p.GID)
+	if len(p.DroppedOnCommit) > 0 {
+		l = l.str(`,"commit_dropped_relations":`)
+		start := len(l)
+		for i := range p.DroppedOnCommit {
+			l = l.str(`,`).quotedRelation(p.DroppedOnCommit[i])
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	if len(p.DroppedOnAbort) > 0 {
+		l = l.str(`,"abort_dropped_relations":`)
+		start := len(l)
+		for i := range p.DroppedOnAbort {
+			l = l.str(`,`).quotedRelation(p.DroppedOnAbort[i])
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	if len(p.StatsOnCommit) > 0 {
+		l = l.str(`,"commit_dropped_stats":`)
+		start := len(l)
+		for i := range p.StatsOnCommit {
+			l = l.str(`,`)
+			l = p.StatsOnCommit[i].fields(w, l).enclose(len(l), '{', '}')
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	if len(p.StatsOnAbort) > 0 {
+		l = l.str(`,"abort_dropped_stats":`)
+		start := len(l)
+		for i := range p.StatsOnAbort {
+			l = l.str(`,`)
+			l = p.StatsOnAbort[i].fields(w, l).enclose(len(l), '{', '}')
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	if len(p.Invalidations) > 0 {
+		l = l.str(`,"invalidations":`)
+		start := len(l)
+		for i := range p.Invalidations {
+			l = l.str(`,`)
+			l = p.Invalidations[i].fields(w, l).enclose(len(l), '{', '}')
+		}
+		l = l.enclose(start, '[', ']')
+	}
+	l = l.str(`,"relcache_init_file_invalid":`).bool(p.InitFileInvalid)
+	if p.Origin.Node != 0 {
+		l = l.str(`,"origin":`)
+		l = p.Origin.fields(w, l).enclose(len(l), '{', '}')
+	}
+	return l
+}
+
+func (p *Redirect) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"from":`).u16(p.From)
+	l = l.str(`,"to":`).u16(p.To)
 	return l
 }
 
@@ -164,7 +506,7 @@ func (p *RelMapUpdate) fields(w *jsonWriter, l line) line {
 		}
 		l = l.enclose(start, '[', ']')
 	}
-	l = l.str(`,"size":`).i64(int64(p.size))
+	l = l.str(`,"size":`).i64(int64(p.Size))
 	return l
 }
 
@@ -174,27 +516,39 @@ func (p *RelMapping) fields(w *jsonWriter, l line) line {
 	return l
 }
 
+func (p *RestorePoint) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"time":`).quotedTime(w, p.Time)
+	l = l.str(`,"name":`).quotedText(p.Name)
+	return l
+}
+
 func (p *RunningXacts) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"next_xid":`).xid(p.Next)
 	l = l.str(`,"oldest_running_xid":`).xid(p.OldestRunning)
-	if len(p.xids) > 0 {
+	if len(p.XIDs) > 0 {
 		l = l.str(`,"xids":`)
 		start := len(l)
-		for i := range p.xids {
-			l = l.str(`,`).xid(p.xids[i])
+		for i := range p.XIDs {
+			l = l.str(`,`).xid(p.XIDs[i])
 		}
 		l = l.enclose(start, '[', ']')
 	}
-	l = l.str(`,"latest_completed_xid":`).xid(p.latestCompleted)
-	if len(p.subxacts) > 0 {
+	l = l.str(`,"latest_completed_xid":`).xid(p.LatestCompleted)
+	if len(p.Subxacts) > 0 {
 		l = l.str(`,"subxacts":`)
 		start := len(l)
-		for i := range p.subxacts {
-			l = l.str(`,`).xid(p.subxacts[i])
+		for i := range p.Subxacts {
+			l = l.str(`,`).xid(p.Subxacts[i])
 		}
 		l = l.enclose(start, '[', ']')
 	}
-	l = l.str(`,"subxacts_overflowed":`).bool(p.overflowed)
+	l = l.str(`,"subxacts_overflowed":`).bool(p.Overflowed)
+	return l
+}
+
+func (p *SequenceLog) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"relation":`).quotedRelation(p.Relation)
+	l = l.str(`,"length":`).count(len(p.Tuple))
 	return l
 }
 
@@ -218,6 +572,13 @@ func (p *StandbyLocks) fields(w *jsonWriter, l line) line {
 	return l
 }
 
+func (p *StatsEntry) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"kind":`).i64(int64(p.Kind))
+	l = l.str(`,"database":`).u32(uint32(p.Database))
+	l = l.str(`,"object":`).quotedID(p.Object)
+	return l
+}
+
 func (p *StorageCreate) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"relation":`).quotedRelation(p.Relation)
 	l = l.str(`,"fork":`).quotedName(p.Fork.String())
@@ -227,7 +588,18 @@ func (p *StorageCreate) fields(w *jsonWriter, l line) line {
 func (p *StorageTruncate) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"blocks":`).u32(uint32(p.Blocks))
 	l = l.str(`,"relation":`).quotedRelation(p.Relation)
-	l = l.str(`,"flags":`).i64(int64(p.flags))
+	l = l.str(`,"flags":`).i64(int64(p.Forks))
+	return l
+}
+
+func (p *TablespaceCreate) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"tablespace":`).u32(uint32(p.Tablespace))
+	l = l.str(`,"path":`).quotedText(p.Path)
+	return l
+}
+
+func (p *TablespaceDrop) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"tablespace":`).u32(uint32(p.Tablespace))
 	return l
 }
 
@@ -236,8 +608,8 @@ func (p *TransactionEnd) fields(w *jsonWriter, l line) line {
 	if p.PreparedXID != 0 {
 		l = l.str(`,"prepared_xid":`).xid(p.PreparedXID)
 	}
-	if p.database != 0 {
-		l = l.str(`,"database":`).u32(uint32(p.database))
+	if p.Database != 0 {
+		l = l.str(`,"database":`).u32(uint32(p.Database))
 	}
 	if len(p.Subxacts) > 0 {
 		l = l.str(`,"subxacts":`)
@@ -255,40 +627,42 @@ func (p *TransactionEnd) fields(w *jsonWriter, l line) line {
 		}
 		l = l.enclose(start, '[', ']')
 	}
-	l = l.str(`,"xinfo":`).u32(p.xinfo)
-	if p.tablespace != 0 {
-		l = l.str(`,"tablespace":`).u32(uint32(p.tablespace))
+	l = l.str(`,"xinfo":`).u32(uint32(p.Flags))
+	if p.Tablespace != 0 {
+		l = l.str(`,"tablespace":`).u32(uint32(p.Tablespace))
 	}
-	if p.gid != nil {
-		l = l.str(`,"gid":`).quotedText(p.gid)
+	if p.GID != nil {
+		l = l.str(`,"gid":`).quotedText(p.GID)
 	}
-	if len(p.stats) > 0 {
+	if len(p.DroppedStats) > 0 {
 		l = l.str(`,"dropped_stats":`)
 		start := len(l)
-		for i := range p.stats {
+		for i := range p.DroppedStats {
 			l = l.str(`,`)
-			l = p.stats[i].fields(w, l).enclose(len(l), '{', '}')
+			l = p.DroppedStats[i].fields(w, l).enclose(len(l), '{', '}')
 		}
 		l = l.enclose(start, '[', ']')
 	}
-	if len(p.invalidations) > 0 {
+	if len(p.Invalidations) > 0 {
 		l = l.str(`,"invalidations":`)
 		start := len(l)
-		for i := range p.invalidations {
+		for i := range p.Invalidations {
 			l = l.str(`,`)
-			l = p.invalidations[i].fields(w, l).enclose(len(l), '{', '}')
+			l = p.Invalidations[i].fields(w, l).enclose(len(l), '{', '}')
 		}
 		l = l.enclose(start, '[', ']')
 	}
-	if p.xinfo&xactHasOrigin != 0 {
+	if p.Flags&TransactionHasOrigin != 0 {
 		l = l.str(`,"origin":`)
-		l = p.origin.fields(w, l).enclose(len(l), '{', '}')
+		l = p.Origin.fields(w, l).enclose(len(l), '{', '}')
 	}
 	return l
 }
 
-func (p *backupEnd) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"start_lsn":`).quotedLSN(p.start)
+func (p *TransactionOrigin) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"node":`).u32(uint32(p.Node))
+	l = l.str(`,"lsn":`).quotedLSN(p.LSN)
+	l = l.str(`,"time":`).quotedTime(w, p.Time)
 	return l
 }
 
@@ -443,11 +817,6 @@ func (p *btreeVacuum) fields(w *jsonWriter, l line) line {
 	return l
 }
 
-func (p *checkpointRedo) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"wal_level":`).quotedName(p.walLevel.String())
-	return l
-}
-
 func (p *clogTruncate) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"page":`).i64(p.page)
 	l = l.str(`,"oldest_xid":`).xid(p.oldest)
@@ -480,16 +849,6 @@ func (p *empty) fields(w *jsonWriter, l line) line {
 	return l
 }
 
-func (p *endOfRecovery) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"time":`).quotedTime(w, p.time)
-	l = l.str(`,"timeline":`).u32(uint32(p.timeline))
-	l = l.str(`,"prev_timeline":`).u32(uint32(p.prevTimeline))
-	if w.v >= 17 {
-		l = l.str(`,"wal_level":`).quotedName(p.walLevel.String())
-	}
-	return l
-}
-
 func (p *fpwChange) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"full_page_writes":`).bool(p.on)
 	return l
@@ -501,22 +860,6 @@ func (p *fragment) fields(w *jsonWriter, l line) line {
 	}
 	l = l.str(`,"offset":`).u16(p.offset)
 	l = l.str(`,"length":`).count(len(p.data))
-	return l
-}
-
-func (p *freezePlan) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"xmax":`).xid(p.xmax)
-	l = l.str(`,"infomask2":`).u16(p.infoMask2)
-	l = l.str(`,"infomask":`).u16(p.infoMask)
-	l = l.str(`,"flags":`).u32(uint32(p.flags))
-	if len(p.offsets) > 0 {
-		l = l.str(`,"offsets":`)
-		start := len(l)
-		for i := range p.offsets {
-			l = l.str(`,`).u16(p.offsets[i])
-		}
-		l = l.enclose(start, '[', ']')
-	}
 	return l
 }
 
@@ -579,8 +922,7 @@ func (p *ginInsert) fields(w *jsonWriter, l line) line {
 		l = l.str(`,"child":`).u32(uint32(p.child))
 	}
 	if !p.image.present && p.page.data && !p.page.leaf {
-		l = l.str(`,"child_tid":`)
-		l = p.childKey.fields(w, l).enclose(len(l), '{', '}')
+		l = l.str(`,"child_tid":`).tid(p.childKey)
 	}
 	l = p.segments.fields(w, l)
 	return l
@@ -780,217 +1122,6 @@ func (p *hashVacuum) fields(w *jsonWriter, l line) line {
 	return l
 }
 
-func (p *heapCleanupInfo) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"relation":`).quotedRelation(p.relation)
-	l = l.str(`,"conflict_horizon":`).xid(p.horizon)
-	return l
-}
-
-func (p *heapConfirm) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"offset":`).u16(p.offset)
-	return l
-}
-
-func (p *heapFreeze) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"conflict_horizon":`).xid(p.horizon)
-	if w.v >= 16 {
-		l = l.str(`,"is_catalog":`).bool(p.catalog)
-	}
-	l = l.str(`,"plan_count":`).u16(p.count)
-	if len(p.plans) > 0 {
-		l = l.str(`,"plans":`)
-		start := len(l)
-		for i := range p.plans {
-			l = l.str(`,`)
-			l = p.plans[i].fields(w, l).enclose(len(l), '{', '}')
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	return l
-}
-
-func (p *heapLock) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"xmax":`).xid(p.xmax)
-	l = l.str(`,"offset":`).u16(p.offset)
-	l = l.str(`,"infobits":`).u32(uint32(p.infoBits))
-	l = l.str(`,"flags":`).u32(uint32(p.flags))
-	return l
-}
-
-func (p *heapNewCID) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"top_xid":`).xid(p.top)
-	l = l.str(`,"cmin":`).u32(p.cmin)
-	l = l.str(`,"cmax":`).u32(p.cmax)
-	l = l.str(`,"combo_cid":`).u32(p.combo)
-	l = l.str(`,"relation":`).quotedRelation(p.relation)
-	l = l.str(`,"tid":`)
-	l = p.tid.fields(w, l).enclose(len(l), '{', '}')
-	return l
-}
-
-func (p *heapPrune) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"conflict_horizon":`).xid(p.horizon)
-	if w.v >= 16 {
-		l = l.str(`,"is_catalog":`).bool(p.catalog)
-	}
-	l = l.str(`,"redirected_count":`).u16(p.redirectCount)
-	l = l.str(`,"dead_count":`).u16(p.deadCount)
-	if len(p.redirected) > 0 {
-		l = l.str(`,"redirected":`)
-		start := len(l)
-		for i := range p.redirected {
-			l = l.str(`,`)
-			l = p.redirected[i].fields(w, l).enclose(len(l), '{', '}')
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	if len(p.dead) > 0 {
-		l = l.str(`,"dead":`)
-		start := len(l)
-		for i := range p.dead {
-			l = l.str(`,`).u16(p.dead[i])
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	if len(p.unused) > 0 {
-		l = l.str(`,"unused":`)
-		start := len(l)
-		for i := range p.unused {
-			l = l.str(`,`).u16(p.unused[i])
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	return l
-}
-
-func (p *heapPruneFreeze) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"flags":`).u32(uint32(p.flags))
-	if p.flags&pruneHasHorizon != 0 {
-		l = l.str(`,"conflict_horizon":`).xid(p.horizon)
-	}
-	l = l.str(`,"is_catalog":`).bool(p.catalog)
-	if len(p.plans) > 0 {
-		l = l.str(`,"plans":`)
-		start := len(l)
-		for i := range p.plans {
-			l = l.str(`,`)
-			l = p.plans[i].fields(w, l).enclose(len(l), '{', '}')
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	if len(p.redirected) > 0 {
-		l = l.str(`,"redirected":`)
-		start := len(l)
-		for i := range p.redirected {
-			l = l.str(`,`)
-			l = p.redirected[i].fields(w, l).enclose(len(l), '{', '}')
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	if len(p.dead) > 0 {
-		l = l.str(`,"dead":`)
-		start := len(l)
-		for i := range p.dead {
-			l = l.str(`,`).u16(p.dead[i])
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	if len(p.unused) > 0 {
-		l = l.str(`,"unused":`)
-		start := len(l)
-		for i := range p.unused {
-			l = l.str(`,`).u16(p.unused[i])
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	return l
-}
-
-func (p *heapRewrite) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"mapped_xid":`).xid(p.xid)
-	l = l.str(`,"database":`).u32(uint32(p.database))
-	l = l.str(`,"relation_oid":`).u32(uint32(p.relation))
-	l = l.str(`,"file_offset":`).i64(p.offset)
-	l = l.str(`,"mapping_count":`).u32(p.count)
-	l = l.str(`,"start_lsn":`).quotedLSN(p.start)
-	return l
-}
-
-func (p *heapTruncate) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"database":`).u32(uint32(p.database))
-	if len(p.relations) > 0 {
-		l = l.str(`,"relation_oids":`)
-		start := len(l)
-		for i := range p.relations {
-			l = l.str(`,`).u32(uint32(p.relations[i]))
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	l = l.str(`,"cascade":`).bool(p.cascade)
-	l = l.str(`,"restart_sequences":`).bool(p.restartSequences)
-	return l
-}
-
-func (p *heapVacuum) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"unused_count":`).u16(p.count)
-	if len(p.unused) > 0 {
-		l = l.str(`,"unused":`)
-		start := len(l)
-		for i := range p.unused {
-			l = l.str(`,`).u16(p.unused[i])
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	return l
-}
-
-func (p *heapVisible) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"conflict_horizon":`).xid(p.horizon)
-	l = l.str(`,"flags":`).u32(uint32(p.flags))
-	return l
-}
-
-func (p *invalidation) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"kind":`).quotedName(p.kind.String())
-	if p.kind == invalCatcache || p.kind == invalUnknown {
-		l = l.str(`,"id":`).i64(int64(p.id))
-	}
-	if p.kind != invalSmgr && p.kind != invalUnknown {
-		l = l.str(`,"database":`).u32(uint32(p.database))
-	}
-	if p.object != 0 {
-		l = l.str(`,"relation_oid":`).u32(uint32(p.object))
-	}
-	if p.kind == invalSmgr {
-		l = l.str(`,"relation":`).quotedRelation(p.relation)
-	}
-	return l
-}
-
-func (p *invalidationSet) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"database":`).u32(uint32(p.database))
-	l = l.str(`,"tablespace":`).u32(uint32(p.tablespace))
-	l = l.str(`,"relcache_init_file_invalid":`).bool(p.initFileInvalid)
-	if len(p.messages) > 0 {
-		l = l.str(`,"invalidations":`)
-		start := len(l)
-		for i := range p.messages {
-			l = l.str(`,`)
-			l = p.messages[i].fields(w, l).enclose(len(l), '{', '}')
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	return l
-}
-
-func (p *logicalMessage) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"database":`).u32(uint32(p.database))
-	l = l.str(`,"transactional":`).bool(p.transactional)
-	l = l.str(`,"prefix":`).quotedText(p.prefix)
-	l = l.str(`,"payload":`).quotedHex(p.payload)
-	return l
-}
-
 func (p *multiXactCreate) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"multixact":`).u32(p.id)
 	l = l.str(`,"member_offset":`).u32(p.offset)
@@ -1031,13 +1162,6 @@ func (p *opaque) fields(w *jsonWriter, l line) line {
 	return l
 }
 
-func (p *origin) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"node":`).u32(uint32(p.node))
-	l = l.str(`,"lsn":`).quotedLSN(p.lsn)
-	l = l.str(`,"time":`).quotedTime(w, p.time)
-	return l
-}
-
 func (p *originDrop) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"node":`).u32(uint32(p.node))
 	return l
@@ -1056,18 +1180,6 @@ func (p *overwriteContrecord) fields(w *jsonWriter, l line) line {
 	return l
 }
 
-func (p *parameterChange) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"max_connections":`).i64(int64(p.connections))
-	l = l.str(`,"max_worker_processes":`).i64(int64(p.workers))
-	l = l.str(`,"max_wal_senders":`).i64(int64(p.senders))
-	l = l.str(`,"max_prepared_transactions":`).i64(int64(p.prepared))
-	l = l.str(`,"max_locks_per_transaction":`).i64(int64(p.locks))
-	l = l.str(`,"wal_level":`).quotedName(p.walLevel.String())
-	l = l.str(`,"wal_log_hints":`).bool(p.logHints)
-	l = l.str(`,"track_commit_timestamp":`).bool(p.trackCommitTs)
-	return l
-}
-
 func (p *postingUpdate) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"offset":`).u16(p.offset)
 	if len(p.removed) > 0 {
@@ -1078,89 +1190,6 @@ func (p *postingUpdate) fields(w *jsonWriter, l line) line {
 		}
 		l = l.enclose(start, '[', ']')
 	}
-	return l
-}
-
-func (p *prepare) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"prepared_xid":`).xid(p.xid)
-	l = l.str(`,"time":`).quotedTime(w, p.time)
-	l = l.str(`,"database":`).u32(uint32(p.database))
-	if len(p.subxacts) > 0 {
-		l = l.str(`,"subxacts":`)
-		start := len(l)
-		for i := range p.subxacts {
-			l = l.str(`,`).xid(p.subxacts[i])
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	l = l.str(`,"owner":`).u32(uint32(p.owner))
-	l = l.str(`,"gid":`).quotedText(p.gid)
-	if len(p.commitRelations) > 0 {
-		l = l.str(`,"commit_dropped_relations":`)
-		start := len(l)
-		for i := range p.commitRelations {
-			l = l.str(`,`).quotedRelation(p.commitRelations[i])
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	if len(p.abortRelations) > 0 {
-		l = l.str(`,"abort_dropped_relations":`)
-		start := len(l)
-		for i := range p.abortRelations {
-			l = l.str(`,`).quotedRelation(p.abortRelations[i])
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	if len(p.commitStats) > 0 {
-		l = l.str(`,"commit_dropped_stats":`)
-		start := len(l)
-		for i := range p.commitStats {
-			l = l.str(`,`)
-			l = p.commitStats[i].fields(w, l).enclose(len(l), '{', '}')
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	if len(p.abortStats) > 0 {
-		l = l.str(`,"abort_dropped_stats":`)
-		start := len(l)
-		for i := range p.abortStats {
-			l = l.str(`,`)
-			l = p.abortStats[i].fields(w, l).enclose(len(l), '{', '}')
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	if len(p.invalidations) > 0 {
-		l = l.str(`,"invalidations":`)
-		start := len(l)
-		for i := range p.invalidations {
-			l = l.str(`,`)
-			l = p.invalidations[i].fields(w, l).enclose(len(l), '{', '}')
-		}
-		l = l.enclose(start, '[', ']')
-	}
-	l = l.str(`,"relcache_init_file_invalid":`).bool(p.initFileInvalid)
-	if p.origin.node != 0 {
-		l = l.str(`,"origin":`)
-		l = p.origin.fields(w, l).enclose(len(l), '{', '}')
-	}
-	return l
-}
-
-func (p *redirect) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"from":`).u16(p.from)
-	l = l.str(`,"to":`).u16(p.to)
-	return l
-}
-
-func (p *restorePoint) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"time":`).quotedTime(w, p.time)
-	l = l.str(`,"name":`).quotedText(p.name)
-	return l
-}
-
-func (p *sequenceLog) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"relation":`).quotedRelation(p.relation)
-	l = l.str(`,"length":`).count(len(p.tuple))
 	return l
 }
 
@@ -1250,43 +1279,6 @@ func (p *spgVacuumRedirect) fields(w *jsonWriter, l line) line {
 func (p *spgVacuumRoot) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"deleted_count":`).u16(p.deleted)
 	l = p.state.fields(w, l)
-	return l
-}
-
-func (p *statsEntry) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"kind":`).i64(int64(p.kind))
-	l = l.str(`,"database":`).u32(uint32(p.database))
-	l = l.str(`,"object":`).quotedID(p.object)
-	return l
-}
-
-func (p *tablespaceCreate) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"tablespace":`).u32(uint32(p.tablespace))
-	l = l.str(`,"path":`).quotedText(p.path)
-	return l
-}
-
-func (p *tablespaceDrop) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"tablespace":`).u32(uint32(p.tablespace))
-	return l
-}
-
-func (p *tid) fields(w *jsonWriter, l line) line {
-	l = l.str(`,"block":`).u32(uint32(p.block))
-	l = l.str(`,"offset":`).u16(p.offset)
-	return l
-}
-
-func (p *xactInvalidations) fields(w *jsonWriter, l line) line {
-	if len(p.invalidations) > 0 {
-		l = l.str(`,"invalidations":`)
-		start := len(l)
-		for i := range p.invalidations {
-			l = l.str(`,`)
-			l = p.invalidations[i].fields(w, l).enclose(len(l), '{', '}')
-		}
-		l = l.enclose(start, '[', ']')
-	}
 	return l
 }
 

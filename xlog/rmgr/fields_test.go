@@ -36,6 +36,9 @@ func keysOf(t reflect.Type, objects map[reflect.Type][]string) (keys []string) {
 }
 
 func nestedKeys(t reflect.Type, objects map[reflect.Type][]string) []string {
+	if t == reflect.TypeFor[xlog.TID]() {
+		return []string{"`block`", "`offset`"}
+	}
 	if t.Kind() != reflect.Struct {
 		return nil
 	}
@@ -82,7 +85,7 @@ func keyTables() string {
 	}
 	var rows []string
 	for t, keys := range objects {
-		rows = append(rows, fmt.Sprintf("| %s | %s |\n", strings.Join(keys, " "), strings.Join(keysOf(t, objects), " ")))
+		rows = append(rows, fmt.Sprintf("| %s | %s |\n", strings.Join(keys, " "), strings.Join(nestedKeys(t, objects), " ")))
 	}
 	slices.Sort(rows)
 	return out.String() + "\n## Nested objects\n\n| Under | Keys |\n|---|---|\n" + strings.Join(rows, "")

@@ -59,7 +59,7 @@ type ginInsert struct {
 	offset   uint16           `wal:"offset" if:"!p.image.present && !(p.page.data && p.page.leaf)"`
 	replaces bool             `wal:"is_delete" if:"!p.image.present && !p.page.data"`
 	child    xlog.BlockNumber `wal:"child" if:"!p.image.present && p.page.data && !p.page.leaf"`
-	childKey tid              `wal:"child_tid" if:"!p.image.present && p.page.data && !p.page.leaf"`
+	childKey xlog.TID         `wal:"child_tid" if:"!p.image.present && p.page.data && !p.page.leaf"`
 	segments ginSegments      `wal:",inline"`
 }
 

@@ -45,7 +45,7 @@ type gistReuse struct {
 	relation    xlog.Relation    `wal:"relation"`
 	block       xlog.BlockNumber `wal:"block"`
 	horizon     xlog.XID         `wal:"conflict_horizon"`
-	fullHorizon fullXID          `wal:"conflict_horizon_full_xid"`
+	fullHorizon FullXID          `wal:"conflict_horizon_full_xid"`
 	catalog     bool             `wal:"is_catalog" if:"w.v >= 16"`
 }
 
@@ -80,7 +80,7 @@ func (p *gistSplit) text(w *textWriter) { w.str("page_split: splits to ").u16(p.
 
 // gistPageDelete takes an empty leaf out of its parent (gistxlogPageDelete).
 type gistPageDelete struct {
-	xid      fullXID `wal:"safe_full_xid"`
+	xid      FullXID `wal:"safe_full_xid"`
 	downlink uint16  `wal:"parent_offset"`
 }
 

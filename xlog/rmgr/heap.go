@@ -6,46 +6,38 @@ var heapOps = []opSpec{
 	{0x00, "INSERT", always, payloadOf[HeapInsert]},
 	{0x10, "DELETE", always, payloadOf[HeapDelete]},
 	{0x20, "UPDATE", always, payloadOf[HeapUpdate]},
-	{0x30, "TRUNCATE", always, payloadOf[heapTruncate]},
+	{0x30, "TRUNCATE", always, payloadOf[HeapTruncate]},
 	{0x40, "HOT_UPDATE", always, payloadOf[HeapUpdate]},
-	{0x50, "HEAP_CONFIRM", always, payloadOf[heapConfirm]},
-	{0x60, "LOCK", always, payloadOf[heapLock]},
+	{0x50, "HEAP_CONFIRM", always, payloadOf[HeapConfirm]},
+	{0x60, "LOCK", always, payloadOf[HeapLock]},
 	{0x70, "INPLACE", always, payloadOf[HeapInplace]},
 	{0x80, "INSERT+INIT", always, payloadOf[HeapInsert]},
 	{0xA0, "UPDATE+INIT", always, payloadOf[HeapUpdate]},
 	{0xC0, "HOT_UPDATE+INIT", always, payloadOf[HeapUpdate]},
 }
 
-// HeapTuple is a row as WAL holds it: three fields of its header
-// (xl_heap_header), and all that follows the header's fixed 23 bytes. It is zero
-// if the record lacks the row, as when a page image stands in for it.
-type HeapTuple struct {
-	InfoMask2  uint16 `wal:"infomask2"`
-	InfoMask   uint16 `wal:"infomask"`
-	HeaderSize uint8  `wal:"header_size"` // t_hoff: the columns start at Data[HeaderSize-23]
-	Data       []byte `wal:"length,len"`  // the null bitmap, padding and columns
-}
-
-func (t *HeapTuple) readHeader(c *cursor) {
-	b := c.head(5)
-	t.HeaderSize, t.InfoMask2, t.InfoMask = b[4], le.Uint16(b), le.Uint16(b[2:])
-}
-
-// readRest reads a tuple that fills the rest of the data.
-func (t *HeapTuple) readRest(c *cursor) {
-	t.readHeader(c)
-	t.Data = c.rest()
-}
-
 // HeapInsert adds a tuple to the page of block 0 (xl_heap_insert).
 type HeapInsert struct {
-	Offset uint16    `wal:"offset"`
-	flags  uint8     `wal:"flags"` // XLH_INSERT_*
-	Tuple  HeapTuple `wal:"tuple" if:"p.Tuple.Data != nil"`
+	Offset uint16      `wal:"offset"`
+	Flags  InsertFlags `wal:"flags"`
+	Tuple  HeapTuple   `wal:"tuple" if:"p.Tuple.Data != nil"`
 }
 
+// InsertFlags are the flags of a [HeapInsert] or a [HeapMultiInsert] (XLH_INSERT_*).
+type InsertFlags uint8
+
+// The flags of an insert.
+const (
+	InsertAllVisibleCleared InsertFlags = 1 << iota // the page's bit in the visibility map is cleared
+	InsertLastInMulti                               // this is the last record of one multi-insert
+	InsertIsSpeculative                             // INSERT ... ON CONFLICT: a HeapConfirm or a HeapDelete follows
+	InsertContainsNewTuple                          // the tuple is logged even beside a page image
+	InsertOnToastRelation                           // from 14, and only with wal_level logical
+	InsertAllFrozenSet                              // COPY FREEZE filled the page, from 14
+)
+
 func (p *HeapInsert) decode(c *cursor) {
-	p.Offset, p.flags, p.Tuple = c.u16(), c.u8(), HeapTuple{}
+	p.Offset, p.Flags, p.Tuple = c.u16(), InsertFlags(c.u8()), HeapTuple{}
 	if c.mode != readShown && c.enter(0) {
 		p.Tuple.readRest(c)
 	}
@@ -53,45 +45,55 @@ func (p *HeapInsert) decode(c *cursor) {
 
 func (p *HeapInsert) text(w *textWriter) {
 	if w.v < 16 {
-		w.b = w.b.str("off ").u16(p.Offset).str(" flags 0x").hex2(p.flags)
+		w.b = w.b.str("off ").u16(p.Offset).str(" flags 0x").hex2(uint8(p.Flags))
 		return
 	}
-	w.b = w.b.str("off: ").u16(p.Offset).str(", flags: 0x").hex2(p.flags)
+	w.b = w.b.str("off: ").u16(p.Offset).str(", flags: 0x").hex2(uint8(p.Flags))
 }
 
-// HeapDelete marks a tuple in block 0 as deleted (xl_heap_delete).
+// HeapDelete marks a tuple in block 0 as deleted (xl_heap_delete). OldTuple is
+// logged only with wal_level logical, and only if the table has a replica identity.
 type HeapDelete struct {
 	Offset uint16 `wal:"offset"`
-	Flags  uint8  `wal:"flags"` // XLH_DELETE_*
+	Flags  uint8  `wal:"flags"` // DeleteIsSuper and its kin
 
-	xmax     xlog.XID  `wal:"xmax"`
-	infoBits infoBits  `wal:"infobits"`
-	old      HeapTuple `wal:"old_tuple" if:"p.old.Data != nil"` // the replica identity
+	Xmax     xlog.XID  `wal:"xmax"`
+	InfoBits InfoBits  `wal:"infobits"`
+	OldTuple HeapTuple `wal:"old_tuple" if:"p.OldTuple.Data != nil"`
 }
 
-const deleteHasOld = 1<<1 | 1<<2 // the old tuple, or its key
+// The flags of a [HeapDelete] (XLH_DELETE_*).
+const (
+	DeleteAllVisibleCleared uint8 = 1 << iota // the page's bit in the visibility map is cleared
+	DeleteContainsOldTuple                    // OldTuple is the whole row (REPLICA IDENTITY FULL)
+	DeleteContainsOldKey                      // OldTuple has the key columns, and the others are null
+	DeleteIsSuper                             // it cancels a speculative insert, and no row is lost
+	DeleteIsPartitionMove                     // an UPDATE moves the row to another partition
+)
 
 func (p *HeapDelete) decode(c *cursor) {
-	p.xmax, p.Offset, p.infoBits, p.Flags = c.lockedTuple()
-	if p.old = (HeapTuple{}); c.mode != readShown && p.Flags&deleteHasOld != 0 {
-		p.old.readRest(c)
+	p.Xmax, p.Offset, p.InfoBits, p.Flags = c.lockedTuple()
+	if p.OldTuple = (HeapTuple{}); c.mode != readShown && p.Flags&(DeleteContainsOldTuple|DeleteContainsOldKey) != 0 {
+		p.OldTuple.readRest(c)
 	}
 }
 
 func (p *HeapDelete) text(w *textWriter) {
 	if w.v < 16 {
-		w.b = w.b.str("off ").u16(p.Offset).str(" flags 0x").hex2(p.Flags).str(" ").str(p.infoBits.words())
+		w.b = w.b.str("off ").u16(p.Offset).str(" flags 0x").hex2(p.Flags).str(" ").str(p.InfoBits.words())
 		return
 	}
-	w.lockedTuple(p.xmax, p.Offset, p.infoBits, p.Flags)
+	w.lockedTuple(p.Xmax, p.Offset, p.InfoBits, p.Flags)
 }
 
 // HeapUpdate replaces a tuple, HOT or not (xl_heap_update). The new version is
 // in block 0. The old one is in block 1 or, without one, on the same page.
+// OldTuple is logged as for a [HeapDelete], but a key only if it changed or is
+// stored out of line.
 type HeapUpdate struct {
-	OldOffset uint16 `wal:"old_offset"`
-	NewOffset uint16 `wal:"new_offset"`
-	flags     uint8  `wal:"flags"` // XLH_UPDATE_*
+	OldOffset uint16      `wal:"old_offset"`
+	NewOffset uint16      `wal:"new_offset"`
+	Flags     UpdateFlags `wal:"flags"`
 
 	// The new version's columns are the first Prefix bytes of the old one's,
 	// those in Tuple, and the last Suffix bytes of the old one's.
@@ -99,36 +101,45 @@ type HeapUpdate struct {
 	Suffix uint16    `wal:"suffix_length,omitzero"`
 	Tuple  HeapTuple `wal:"tuple" if:"p.Tuple.Data != nil"`
 
-	oldXmax     xlog.XID  `wal:"old_xmax"`
-	newXmax     xlog.XID  `wal:"new_xmax"`
-	oldInfoBits infoBits  `wal:"old_infobits"`
-	old         HeapTuple `wal:"old_tuple" if:"p.old.Data != nil"` // the replica identity
+	OldXmax     xlog.XID  `wal:"old_xmax"`
+	NewXmax     xlog.XID  `wal:"new_xmax"`
+	OldInfoBits InfoBits  `wal:"old_infobits"`
+	OldTuple    HeapTuple `wal:"old_tuple" if:"p.OldTuple.Data != nil"`
 }
 
+// UpdateFlags are the flags of a [HeapUpdate] (XLH_UPDATE_*).
+type UpdateFlags uint8
+
+// The flags of an update.
 const (
-	updateHasOld    = 1<<2 | 1<<3 // the old tuple, or its key
-	updateHasPrefix = 1 << 5
-	updateHasSuffix = 1 << 6
+	UpdateOldAllVisibleCleared UpdateFlags = 1 << iota // the old page's bit in the visibility map is cleared
+	UpdateNewAllVisibleCleared                         // the new page's is
+	UpdateContainsOldTuple                             // OldTuple is the whole row (REPLICA IDENTITY FULL)
+	UpdateContainsOldKey                               // OldTuple has the key columns, and the others are null
+	UpdateContainsNewTuple                             // Tuple is logged even beside a page image
+	UpdatePrefixFromOld                                // Prefix is not zero
+	UpdateSuffixFromOld                                // Suffix is not zero
 )
 
 func (p *HeapUpdate) decode(c *cursor) {
-	p.oldXmax, p.OldOffset, p.oldInfoBits, p.flags = c.lockedTuple()
+	xmax, offset, bits, flags := c.lockedTuple()
+	p.OldXmax, p.OldOffset, p.OldInfoBits, p.Flags = xmax, offset, bits, UpdateFlags(flags)
 	b := c.head(6)
-	p.NewOffset, p.newXmax = le.Uint16(b[4:]), xlog.XID(le.Uint32(b))
+	p.NewOffset, p.NewXmax = le.Uint16(b[4:]), xlog.XID(le.Uint32(b))
 	if c.mode == readShown {
 		return
 	}
-	p.Prefix, p.Suffix, p.Tuple, p.old = 0, 0, HeapTuple{}, HeapTuple{}
-	if p.flags&updateHasOld != 0 {
-		p.old.readRest(c)
+	p.Prefix, p.Suffix, p.Tuple, p.OldTuple = 0, 0, HeapTuple{}, HeapTuple{}
+	if p.Flags&(UpdateContainsOldTuple|UpdateContainsOldKey) != 0 {
+		p.OldTuple.readRest(c)
 	}
 	if !c.enter(0) {
 		return
 	}
-	if p.flags&updateHasPrefix != 0 {
+	if p.Flags&UpdatePrefixFromOld != 0 {
 		p.Prefix = c.u16()
 	}
-	if p.flags&updateHasSuffix != 0 {
+	if p.Flags&UpdateSuffixFromOld != 0 {
 		p.Suffix = c.u16()
 	}
 	p.Tuple.readRest(c)
@@ -136,70 +147,76 @@ func (p *HeapUpdate) decode(c *cursor) {
 
 func (p *HeapUpdate) text(w *textWriter) {
 	if w.v < 16 {
-		w.b = w.b.str("off ").u16(p.OldOffset).str(" xmax ").xid(p.oldXmax).str(" flags 0x").hex2(p.flags).str(" ").
-			str(p.oldInfoBits.words()).str("; new off ").u16(p.NewOffset).str(" xmax ").xid(p.newXmax)
+		w.b = w.b.str("off ").u16(p.OldOffset).str(" xmax ").xid(p.OldXmax).str(" flags 0x").hex2(uint8(p.Flags)).str(" ").
+			str(p.OldInfoBits.words()).str("; new off ").u16(p.NewOffset).str(" xmax ").xid(p.NewXmax)
 		return
 	}
-	w.b = w.b.str("old_xmax: ").xid(p.oldXmax).str(", old_off: ").u16(p.OldOffset).
-		str(", old_infobits: ").str("[").str(p.oldInfoBits.list()).str("], flags: 0x").hex2(p.flags).
-		str(", new_xmax: ").xid(p.newXmax).str(", new_off: ").u16(p.NewOffset)
+	w.b = w.b.str("old_xmax: ").xid(p.OldXmax).str(", old_off: ").u16(p.OldOffset).
+		str(", old_infobits: ").str("[").str(p.OldInfoBits.list()).str("], flags: 0x").hex2(uint8(p.Flags)).
+		str(", new_xmax: ").xid(p.NewXmax).str(", new_off: ").u16(p.NewOffset)
 }
 
-// heapTruncate is TRUNCATE, logged only for logical decoding (xl_heap_truncate).
-type heapTruncate struct {
-	database         xlog.OID   `wal:"database"`
-	relations        []xlog.OID `wal:"relation_oids"`
-	cascade          bool       `wal:"cascade"`
-	restartSequences bool       `wal:"restart_sequences"`
+// HeapTruncate is TRUNCATE, logged only for logical decoding (xl_heap_truncate).
+type HeapTruncate struct {
+	Database         xlog.OID   `wal:"database"`
+	Relations        []xlog.OID `wal:"relation_oids"` // OIDs, not relfilenodes
+	Cascade          bool       `wal:"cascade"`
+	RestartSequences bool       `wal:"restart_sequences"`
 }
 
-func (p *heapTruncate) decode(c *cursor) {
-	p.database = c.oid()
+func (p *HeapTruncate) decode(c *cursor) {
+	p.Database = c.oid()
 	n, flags := c.u32(), c.u8()
-	p.cascade, p.restartSequences = flags&1 != 0, flags&2 != 0
+	p.Cascade, p.RestartSequences = flags&1 != 0, flags&2 != 0
 	c.align(4)
-	p.relations = appendIDs(p.relations[:0], c, n)
+	p.Relations = appendIDs(p.Relations[:0], c, n)
 }
 
-func (p *heapTruncate) text(w *textWriter) {
+func (p *HeapTruncate) text(w *textWriter) {
 	if w.v < 16 {
-		w.when(p.cascade, "cascade ").when(p.restartSequences, "restart_seqs ")
-		writeEach(w.str("nrelids ").count(len(p.relations)).str(" relids"), p.relations)
+		w.when(p.Cascade, "cascade ").when(p.RestartSequences, "restart_seqs ")
+		writeEach(w.str("nrelids ").count(len(p.Relations)).str(" relids"), p.Relations)
 		return
 	}
-	w.str("flags: [").when(p.cascade, "CASCADE, ").when(p.restartSequences, "RESTART_SEQS, ").closeList()
-	writeArray(w.str(", nrelids: ").count(len(p.relations)).str(", relids:"), p.relations)
+	w.str("flags: [").when(p.Cascade, "CASCADE, ").when(p.RestartSequences, "RESTART_SEQS, ").closeList()
+	writeArray(w.str(", nrelids: ").count(len(p.Relations)).str(", relids:"), p.Relations)
 }
 
-// heapConfirm completes the speculative insert of INSERT ... ON CONFLICT (xl_heap_confirm).
-type heapConfirm struct {
-	offset uint16 `wal:"offset"`
+// HeapConfirm completes the speculative insert of INSERT ... ON CONFLICT (xl_heap_confirm).
+type HeapConfirm struct {
+	Offset uint16 `wal:"offset"`
 }
 
-func (p *heapConfirm) decode(c *cursor)   { p.offset = c.u16() }
-func (p *heapConfirm) text(w *textWriter) { w.key("off ", "off: ").u16(p.offset) }
+func (p *HeapConfirm) decode(c *cursor)   { p.Offset = c.u16() }
+func (p *HeapConfirm) text(w *textWriter) { w.key("off ", "off: ").u16(p.Offset) }
 
-// heapLock locks a row (xl_heap_lock), or a later version of it (xl_heap_lock_updated).
-type heapLock struct {
-	xmax     xlog.XID `wal:"xmax"`
-	offset   uint16   `wal:"offset"`
-	infoBits infoBits `wal:"infobits"`
-	flags    uint8    `wal:"flags"`
-	updated  bool
+// HeapLock locks a row (xl_heap_lock), or a later version of it (xl_heap_lock_updated).
+type HeapLock struct {
+	Xmax     xlog.XID  `wal:"xmax"`
+	Offset   uint16    `wal:"offset"`
+	InfoBits InfoBits  `wal:"infobits"`
+	Flags    LockFlags `wal:"flags"`
+	Updated  bool      // the record is LOCK_UPDATED
 }
 
-func (p *heapLock) decode(c *cursor) {
-	p.xmax, p.offset, p.infoBits, p.flags = c.lockedTuple()
-	p.updated = c.r.Rmgr == xlog.RmgrHeap2
+// LockFlags are the flags of a [HeapLock] (XLH_LOCK_*).
+type LockFlags uint8
+
+// LockAllFrozenCleared says that the page's all-frozen bit in the visibility map is cleared.
+const LockAllFrozenCleared LockFlags = 1
+
+func (p *HeapLock) decode(c *cursor) {
+	xmax, offset, bits, flags := c.lockedTuple()
+	*p = HeapLock{xmax, offset, bits, LockFlags(flags), c.r.Rmgr == xlog.RmgrHeap2}
 }
 
-func (p *heapLock) text(w *textWriter) {
+func (p *HeapLock) text(w *textWriter) {
 	if w.v < 16 {
-		w.str("off ").u16(p.offset).either(p.updated, ": xmax ", ": xid ").xid(p.xmax)
-		w.str(": flags 0x").hex2(p.flags).char(' ').str(p.infoBits.words())
+		w.str("off ").u16(p.Offset).either(p.Updated, ": xmax ", ": xid ").xid(p.Xmax)
+		w.str(": flags 0x").hex2(uint8(p.Flags)).char(' ').str(p.InfoBits.words())
 		return
 	}
-	w.lockedTuple(p.xmax, p.offset, p.infoBits, p.flags)
+	w.lockedTuple(p.Xmax, p.Offset, p.InfoBits, uint8(p.Flags))
 }
 
 // HeapInplace overwrites a catalog row in block 0, making no new version (xl_heap_inplace).
@@ -207,14 +224,14 @@ type HeapInplace struct {
 	Offset  uint16 `wal:"offset"`
 	Columns []byte `wal:"length,len" if:"p.Columns != nil"` // the tuple from t_hoff on; nil if an image stands in
 
-	invalidations invalidationSet `wal:",inline" if:"w.v >= 18"`
+	Invalidations InvalidationSet `wal:",inline" if:"w.v >= 18"` // from 18
 }
 
 func (p *HeapInplace) decode(c *cursor) {
-	*p = HeapInplace{Offset: c.u16(), invalidations: invalidationSet{messages: p.invalidations.messages[:0]}}
+	*p = HeapInplace{Offset: c.u16(), Invalidations: InvalidationSet{Messages: p.Invalidations.Messages[:0]}}
 	if c.v >= 18 {
 		c.align(4)
-		p.invalidations.decode(c)
+		p.Invalidations.decode(c)
 	}
 	if c.enter(0) {
 		p.Columns = c.rest()
@@ -222,11 +239,20 @@ func (p *HeapInplace) decode(c *cursor) {
 }
 
 func (p *HeapInplace) text(w *textWriter) {
-	p.invalidations.text(w.key("off ", "off: ").u16(p.Offset))
+	p.Invalidations.text(w.key("off ", "off: ").u16(p.Offset))
 }
 
-// infoBits says how a tuple's xmax holds it (XLHL_*).
-type infoBits uint8
+// InfoBits says how a tuple's xmax holds it (XLHL_*).
+type InfoBits uint8
+
+// The bits that a delete, an update or a lock sets in the old tuple's header.
+const (
+	InfoXmaxIsMulti    InfoBits = 1 << iota // xmax is a multixact, not a transaction
+	InfoXmaxLockOnly                        // the row is locked, not deleted
+	InfoXmaxExclLock                        // the lock is exclusive
+	InfoXmaxKeyShrLock                      // the lock is FOR KEY SHARE; with the bit before, FOR SHARE
+	InfoKeysUpdated                         // the row is deleted, or a key column changes
+)
 
 // infoTexts holds the names of each set of bits: as words through 15, as a list from 16.
 var infoTexts = func() (t [32]struct{ words, list string }) {
@@ -241,17 +267,17 @@ var infoTexts = func() (t [32]struct{ words, list string }) {
 	return t
 }()
 
-func (b infoBits) words() string { return infoTexts[b&31].words }
-func (b infoBits) list() string  { return infoTexts[b&31].list }
+func (b InfoBits) words() string { return infoTexts[b&31].words }
+func (b InfoBits) list() string  { return infoTexts[b&31].list }
 
 // lockedTuple reads the fields that open a delete, an update and a lock.
-func (c *cursor) lockedTuple() (xmax xlog.XID, offset uint16, bits infoBits, flags uint8) {
+func (c *cursor) lockedTuple() (xmax xlog.XID, offset uint16, bits InfoBits, flags uint8) {
 	b := (*[8]byte)(c.head(8))
-	return xlog.XID(le.Uint32(b[:])), le.Uint16(b[4:]), infoBits(b[6]), b[7]
+	return xlog.XID(le.Uint32(b[:])), le.Uint16(b[4:]), InfoBits(b[6]), b[7]
 }
 
 // lockedTuple appends what deletes and locks print from 16.
-func (w *textWriter) lockedTuple(xmax xlog.XID, offset uint16, bits infoBits, flags uint8) {
+func (w *textWriter) lockedTuple(xmax xlog.XID, offset uint16, bits InfoBits, flags uint8) {
 	w.b = w.b.str("xmax: ").xid(xmax).str(", off: ").u16(offset).
 		str(", infobits: [").str(bits.list()).str("], flags: 0x").hex2(flags)
 }

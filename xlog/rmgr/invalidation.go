@@ -2,52 +2,54 @@ package rmgr
 
 import "github.com/walsift/walsift/xlog"
 
-// invalidation tells other backends to drop something cached
+// Invalidation tells other backends to drop something cached
 // (SharedInvalidationMessage).
-type invalidation struct {
-	kind     invalidationKind `wal:"kind"`
-	id       int8             `wal:"id" if:"p.kind == invalCatcache || p.kind == invalUnknown"`
-	database xlog.OID         `wal:"database" if:"p.kind != invalSmgr && p.kind != invalUnknown"`
-	object   xlog.OID         `wal:"relation_oid,omitzero"`
-	relation xlog.Relation    `wal:"relation" if:"p.kind == invalSmgr"`
+type Invalidation struct {
+	Kind     InvalidationKind `wal:"kind"`
+	ID       int8             `wal:"id" if:"p.Kind == InvalidateCatcache || p.Kind == InvalidateUnknown"`
+	Database xlog.OID         `wal:"database" if:"p.Kind != InvalidateSmgr && p.Kind != InvalidateUnknown"`
+	Object   xlog.OID         `wal:"relation_oid,omitzero"` // the OID of a relation or a catalog
+	Relation xlog.Relation    `wal:"relation" if:"p.Kind == InvalidateSmgr"`
 }
 
-// invalidationKind is the negated id of a message. Ids from zero up are catcaches.
-type invalidationKind uint8
+// InvalidationKind says which cache an [Invalidation] is for. It is the negated
+// id of the message, whose ids from zero up number the catalog caches.
+type InvalidationKind uint8
 
+// The kinds of invalidation.
 const (
-	invalCatcache invalidationKind = iota
-	invalCatalog
-	invalRelcache
-	invalSmgr
-	invalRelMap
-	invalSnapshot
-	invalRelSync // from 18
-	invalUnknown
+	InvalidateCatcache InvalidationKind = iota
+	InvalidateCatalog
+	InvalidateRelcache
+	InvalidateSmgr
+	InvalidateRelMap
+	InvalidateSnapshot
+	InvalidateRelSync // from 18
+	InvalidateUnknown
 )
 
-func (k invalidationKind) String() string {
+func (k InvalidationKind) String() string {
 	return nameOf(k, "unknown", "catcache", "catalog", "relcache", "smgr", "relmap", "snapshot", "relsync")
 }
 
-func appendInvalidations(dst []invalidation, c *cursor, n uint32) []invalidation {
+func appendInvalidations(dst []Invalidation, c *cursor, n uint32) []Invalidation {
 	const size = 16
 	for range fit(c, n, size) {
 		end := c.at + size
-		m := invalidation{id: int8(c.u8())}
-		m.kind = invalidationKind(min(max(-int(m.id), 0), int(invalUnknown)))
-		if m.kind == invalRelSync && c.v < 18 {
-			m.kind = invalUnknown
+		m := Invalidation{ID: int8(c.u8())}
+		m.Kind = InvalidationKind(min(max(-int(m.ID), 0), int(InvalidateUnknown)))
+		if m.Kind == InvalidateRelSync && c.v < 18 {
+			m.Kind = InvalidateUnknown
 		}
 		c.pad(3)
-		switch m.kind {
-		case invalCatcache, invalRelMap: // A catcache's hash is of a key, such as a name: not kept.
-			m.database = c.oid()
-		case invalCatalog, invalRelcache, invalSnapshot, invalRelSync:
-			m.database, m.object = c.oid(), c.oid()
-		case invalSmgr:
-			m.relation = c.relation()
-		case invalUnknown:
+		switch m.Kind {
+		case InvalidateCatcache, InvalidateRelMap: // A catcache's hash is of a key, such as a name: not kept.
+			m.Database = c.oid()
+		case InvalidateCatalog, InvalidateRelcache, InvalidateSnapshot, InvalidateRelSync:
+			m.Database, m.Object = c.oid(), c.oid()
+		case InvalidateSmgr:
+			m.Relation = c.relation()
+		case InvalidateUnknown:
 		}
 		c.pad(end - c.at)
 		dst = append(dst, m)
@@ -55,7 +57,7 @@ func appendInvalidations(dst []invalidation, c *cursor, n uint32) []invalidation
 	return dst
 }
 
-func (w *textWriter) invalidations(messages []invalidation, initFile bool, database, tablespace xlog.OID) {
+func (w *textWriter) invalidations(messages []Invalidation, initFile bool, database, tablespace xlog.OID) {
 	if len(messages) == 0 {
 		return
 	}
@@ -64,36 +66,36 @@ func (w *textWriter) invalidations(messages []invalidation, initFile bool, datab
 	}
 	w.str("; inval msgs:")
 	for i := range messages {
-		switch m := &messages[i]; m.kind {
-		case invalCatcache:
-			w.str(" catcache ").u8(uint8(m.id))
-		case invalCatalog, invalRelcache, invalSnapshot, invalRelSync:
-			w.char(' ').str(m.kind.String()).char(' ').oid(m.object)
-		case invalSmgr:
+		switch m := &messages[i]; m.Kind {
+		case InvalidateCatcache:
+			w.str(" catcache ").u8(uint8(m.ID))
+		case InvalidateCatalog, InvalidateRelcache, InvalidateSnapshot, InvalidateRelSync:
+			w.char(' ').str(m.Kind.String()).char(' ').oid(m.Object)
+		case InvalidateSmgr:
 			w.str(" smgr")
-		case invalRelMap:
-			w.str(" relmap db ").oid(m.database)
-		case invalUnknown:
-			w.str(" unrecognized id ").i32(int32(m.id))
+		case InvalidateRelMap:
+			w.str(" relmap db ").oid(m.Database)
+		case InvalidateUnknown:
+			w.str(" unrecognized id ").i32(int32(m.ID))
 		}
 	}
 }
 
-// invalidationSet is the invalidations of a transaction that has no commit
+// InvalidationSet is the invalidations of a transaction that has no commit
 // record (xl_invalidations), or of an update in place.
-type invalidationSet struct {
-	database        xlog.OID       `wal:"database"`
-	tablespace      xlog.OID       `wal:"tablespace"`
-	initFileInvalid bool           `wal:"relcache_init_file_invalid"`
-	messages        []invalidation `wal:"invalidations"`
+type InvalidationSet struct {
+	Database        xlog.OID       `wal:"database"`
+	Tablespace      xlog.OID       `wal:"tablespace"`
+	InitFileInvalid bool           `wal:"relcache_init_file_invalid"`
+	Messages        []Invalidation `wal:"invalidations"`
 }
 
-func (p *invalidationSet) decode(c *cursor) {
-	p.database, p.tablespace, p.initFileInvalid = c.oid(), c.oid(), c.bool()
+func (p *InvalidationSet) decode(c *cursor) {
+	p.Database, p.Tablespace, p.InitFileInvalid = c.oid(), c.oid(), c.bool()
 	c.align(4)
-	p.messages = appendInvalidations(p.messages[:0], c, c.u32())
+	p.Messages = appendInvalidations(p.Messages[:0], c, c.u32())
 }
 
-func (p *invalidationSet) text(w *textWriter) {
-	w.invalidations(p.messages, p.initFileInvalid, p.database, p.tablespace)
+func (p *InvalidationSet) text(w *textWriter) {
+	w.invalidations(p.Messages, p.InitFileInvalid, p.Database, p.Tablespace)
 }

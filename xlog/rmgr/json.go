@@ -52,6 +52,10 @@ func (l line) quotedName(name string) line         { return l.str(`"`).str(name)
 func (l line) quotedLSN(lsn xlog.LSN) line         { return append(lsn.Append(l.str(`"`)), '"') }
 func (l line) quotedRelation(r xlog.Relation) line { return append(r.Append(l.str(`"`)), '"') }
 
+func (l line) tid(t xlog.TID) line {
+	return l.str(`{"block":`).u32(uint32(t.Block)).str(`,"offset":`).u16(t.Offset).str("}")
+}
+
 func (l line) quotedHex(data []byte) line {
 	data, mark := abridge(data)
 	return line(hex.AppendEncode(l.str(`"`), data)).str(mark).str(`"`)

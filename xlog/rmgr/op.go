@@ -13,55 +13,6 @@ import (
 // String. The zero Op is no type.
 type Op uint16
 
-// The types that callers commonly test for. Every other type has an Op too.
-// Those that end in Init also start a new page.
-const (
-	OpCheckpointShutdown Op = iota + 1
-	OpCheckpointOnline
-	OpCheckpointRedo
-	OpCommit
-	OpAbort
-	OpCommitPrepared
-	OpAbortPrepared
-	OpRunningXacts
-	OpHeapInsert
-	OpHeapInsertInit
-	OpHeapMultiInsert
-	OpHeapMultiInsertInit
-	OpHeapUpdate
-	OpHeapUpdateInit
-	OpHeapHotUpdate
-	OpHeapHotUpdateInit
-	OpHeapDelete
-	OpHeapInplace
-)
-
-type opName struct {
-	rmgr xlog.RmgrID
-	name string
-}
-
-var constantOps = [...]opName{
-	OpCheckpointShutdown:  {xlog.RmgrXLOG, "CHECKPOINT_SHUTDOWN"},
-	OpCheckpointOnline:    {xlog.RmgrXLOG, "CHECKPOINT_ONLINE"},
-	OpCheckpointRedo:      {xlog.RmgrXLOG, "CHECKPOINT_REDO"},
-	OpCommit:              {xlog.RmgrTransaction, "COMMIT"},
-	OpAbort:               {xlog.RmgrTransaction, "ABORT"},
-	OpCommitPrepared:      {xlog.RmgrTransaction, "COMMIT_PREPARED"},
-	OpAbortPrepared:       {xlog.RmgrTransaction, "ABORT_PREPARED"},
-	OpRunningXacts:        {xlog.RmgrStandby, "RUNNING_XACTS"},
-	OpHeapInsert:          {xlog.RmgrHeap, "INSERT"},
-	OpHeapInsertInit:      {xlog.RmgrHeap, "INSERT+INIT"},
-	OpHeapMultiInsert:     {xlog.RmgrHeap2, "MULTI_INSERT"},
-	OpHeapMultiInsertInit: {xlog.RmgrHeap2, "MULTI_INSERT+INIT"},
-	OpHeapUpdate:          {xlog.RmgrHeap, "UPDATE"},
-	OpHeapUpdateInit:      {xlog.RmgrHeap, "UPDATE+INIT"},
-	OpHeapHotUpdate:       {xlog.RmgrHeap, "HOT_UPDATE"},
-	OpHeapHotUpdateInit:   {xlog.RmgrHeap, "HOT_UPDATE+INIT"},
-	OpHeapDelete:          {xlog.RmgrHeap, "DELETE"},
-	OpHeapInplace:         {xlog.RmgrHeap, "INPLACE"},
-}
-
 // unknownOp marks an Op that holds a manager's id and an opcode, for want of a name.
 const unknownOp Op = 1 << 12
 

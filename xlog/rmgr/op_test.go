@@ -1,6 +1,8 @@
 package rmgr
 
 import (
+	"go/token"
+	"reflect"
 	"testing"
 
 	"github.com/walsift/walsift/xlog"
@@ -24,16 +26,43 @@ func TestRowsDoNotOverlap(t *testing.T) {
 	}
 }
 
-func TestEveryConstantHasARow(t *testing.T) {
+func TestExportedPayloadsAreThoseWithConstants(t *testing.T) {
 	found := map[Op]bool{}
-	for id := range managers {
-		for code := range uint8(16) {
-			found[opOf(xlog.NewestVersion, xlog.RmgrID(id), code<<4)] = true
+	for id, m := range managers {
+		for _, spec := range m.ops {
+			op, payload := opOf(spec.versions.first, xlog.RmgrID(id), spec.info), reflect.TypeOf(spec.payload()).Elem()
+			found[op] = true
+			exported := token.IsExported(payload.Name())
+			if exported != (int(op) < len(constantOps)) {
+				t.Errorf("%v and its payload %v are not both exported or both private", op, payload)
+			}
+			if exported {
+				checkFieldsAreExported(t, payload)
+			}
 		}
 	}
 	for op := Op(1); int(op) < len(constantOps); op++ {
 		if !found[op] {
 			t.Errorf("no record is of type %v", op)
+		}
+	}
+}
+
+// checkFieldsAreExported fails if a Go program cannot read a value that the JSON has.
+func checkFieldsAreExported(t *testing.T, in reflect.Type) {
+	for f := range in.Fields() {
+		if f.Tag.Get("wal") == "" {
+			continue
+		}
+		value := f.Type
+		if value.Kind() == reflect.Slice {
+			value = value.Elem()
+		}
+		if !f.IsExported() || value.PkgPath() != "" && !token.IsExported(value.Name()) {
+			t.Errorf("%v.%s, of type %v, is private", in, f.Name, value)
+		}
+		if value.Kind() == reflect.Struct {
+			checkFieldsAreExported(t, value)
 		}
 	}
 }

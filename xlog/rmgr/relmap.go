@@ -13,7 +13,7 @@ type RelMapUpdate struct {
 	Tablespace xlog.OID     `wal:"tablespace"`
 	Mappings   []RelMapping `wal:"mappings"`
 
-	size int32 `wal:"size"`
+	Size int32 `wal:"size"` // of the file, in bytes
 }
 
 // RelMapping gives a catalog's file node.
@@ -23,7 +23,7 @@ type RelMapping struct {
 }
 
 func (p *RelMapUpdate) decode(c *cursor) {
-	p.Database, p.Tablespace, p.size, p.Mappings = c.oid(), c.oid(), c.i32(), p.Mappings[:0]
+	p.Database, p.Tablespace, p.Size, p.Mappings = c.oid(), c.oid(), c.i32(), p.Mappings[:0]
 	c.u32() // the file's magic number
 	for range fit(c, c.u32(), 8) {
 		p.Mappings = append(p.Mappings, RelMapping{c.oid(), c.oid()})
@@ -33,8 +33,8 @@ func (p *RelMapUpdate) decode(c *cursor) {
 func (p *RelMapUpdate) text(w *textWriter) {
 	w.str("database ").oid(p.Database).str(" tablespace ").oid(p.Tablespace).str(" size ")
 	if w.v < 15 {
-		w.u32(uint32(p.size))
+		w.u32(uint32(p.Size))
 	} else {
-		w.i32(p.size)
+		w.i32(p.Size)
 	}
 }

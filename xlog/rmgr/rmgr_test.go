@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -192,7 +193,8 @@ func TestErrors(t *testing.T) {
 		"the data of its block 0 (0 bytes) is too short for Btree/META_CLEANUP": record(18, xlog.RmgrBtree, 0xE0, nil),
 		"its main data (8 bytes) is too short for Transaction/ASSIGNMENT":       record(18, xlog.RmgrTransaction, 0x50, pack(7, -1)),
 	} {
-		if p, err := new(Decoder).Decode(r); p != nil || err == nil || err.Error() != prefix+want {
+		p, err := new(Decoder).Decode(r)
+		if bad, ok := errors.AsType[*PayloadError](err); p != nil || !ok || bad.LSN != r.LSN || bad.Op != OpOf(r) || err.Error() != prefix+want {
 			t.Errorf("got %v, %v; want %s", p, err, want)
 		}
 	}

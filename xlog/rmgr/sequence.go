@@ -3,14 +3,14 @@ package rmgr
 import "github.com/walsift/walsift/xlog"
 
 var sequenceOps = []opSpec{
-	{0x00, "LOG", always, payloadOf[sequenceLog]},
+	{0x00, "LOG", always, payloadOf[SequenceLog]},
 }
 
-// sequenceLog rewrites a sequence's one tuple (xl_seq_rec).
-type sequenceLog struct {
-	relation xlog.Relation `wal:"relation"`
-	tuple    []byte        `wal:"length,len"`
+// SequenceLog rewrites a sequence's one tuple (xl_seq_rec).
+type SequenceLog struct {
+	Relation xlog.Relation `wal:"relation"`
+	Tuple    []byte        `wal:"length,len"` // as in a page, with its whole header
 }
 
-func (p *sequenceLog) decode(c *cursor)   { *p = sequenceLog{c.relation(), c.rest()} }
-func (p *sequenceLog) text(w *textWriter) { w.str("rel ").relation(p.relation) }
+func (p *SequenceLog) decode(c *cursor)   { *p = SequenceLog{c.relation(), c.rest()} }
+func (p *SequenceLog) text(w *textWriter) { w.str("rel ").relation(p.Relation) }

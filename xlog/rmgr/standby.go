@@ -5,7 +5,7 @@ import "github.com/walsift/walsift/xlog"
 var standbyOps = []opSpec{
 	{0x00, "LOCK", always, payloadOf[StandbyLocks]},
 	{0x10, "RUNNING_XACTS", always, payloadOf[RunningXacts]},
-	{0x20, "INVALIDATIONS", always, payloadOf[invalidationSet]},
+	{0x20, "INVALIDATIONS", always, payloadOf[InvalidationSet]},
 }
 
 // StandbyLocks lists ACCESS EXCLUSIVE locks, just taken or still held (xl_standby_locks).
@@ -33,36 +33,37 @@ func (p *StandbyLocks) text(w *textWriter) {
 	}
 }
 
-// RunningXacts lists the transactions in progress (xl_running_xacts).
+// RunningXacts lists the transactions in progress (xl_running_xacts). The list is
+// made a moment before it is logged, so one of them may already have committed.
 type RunningXacts struct {
 	Next          xlog.XID   `wal:"next_xid"`
 	OldestRunning xlog.XID   `wal:"oldest_running_xid"`
-	xids          []xlog.XID `wal:"xids"` // top-level transactions
+	XIDs          []xlog.XID `wal:"xids"` // top-level transactions
 
-	latestCompleted xlog.XID   `wal:"latest_completed_xid"`
-	subxacts        []xlog.XID `wal:"subxacts"`
-	overflowed      bool       `wal:"subxacts_overflowed"`
+	LatestCompleted xlog.XID   `wal:"latest_completed_xid"`
+	Subxacts        []xlog.XID `wal:"subxacts"`
+	Overflowed      bool       `wal:"subxacts_overflowed"` // Subxacts is incomplete
 }
 
 func (p *RunningXacts) decode(c *cursor) {
 	xids, subxacts := c.u32(), c.u32()
-	p.overflowed = c.bool()
+	p.Overflowed = c.bool()
 	c.align(4)
-	p.Next, p.OldestRunning, p.latestCompleted = c.xid(), c.xid(), c.xid()
-	p.xids = appendIDs(p.xids[:0], c, xids)
-	p.subxacts = appendIDs(p.subxacts[:0], c, subxacts)
+	p.Next, p.OldestRunning, p.LatestCompleted = c.xid(), c.xid(), c.xid()
+	p.XIDs = appendIDs(p.XIDs[:0], c, xids)
+	p.Subxacts = appendIDs(p.Subxacts[:0], c, subxacts)
 }
 
 func (p *RunningXacts) text(w *textWriter) {
-	w.str("nextXid ").xid(p.Next).str(" latestCompletedXid ").xid(p.latestCompleted)
+	w.str("nextXid ").xid(p.Next).str(" latestCompletedXid ").xid(p.LatestCompleted)
 	w.str(" oldestRunningXid ").xid(p.OldestRunning)
-	if len(p.xids) > 0 {
-		writeEach(w.str("; ").count(len(p.xids)).str(" xacts:"), p.xids)
+	if len(p.XIDs) > 0 {
+		writeEach(w.str("; ").count(len(p.XIDs)).str(" xacts:"), p.XIDs)
 	}
-	if p.overflowed {
+	if p.Overflowed {
 		w.key("; subxid ovf", "; subxid overflowed")
 	}
-	if len(p.subxacts) > 0 && w.v >= 16 {
-		writeEach(w.str("; ").count(len(p.subxacts)).str(" subxacts:"), p.subxacts)
+	if len(p.Subxacts) > 0 && w.v >= 16 {
+		writeEach(w.str("; ").count(len(p.Subxacts)).str(" subxacts:"), p.Subxacts)
 	}
 }

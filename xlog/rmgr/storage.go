@@ -29,15 +29,25 @@ func (p *StorageCreate) text(w *textWriter) {
 type StorageTruncate struct {
 	Blocks   xlog.BlockNumber `wal:"blocks"` // how many are left
 	Relation xlog.Relation    `wal:"relation"`
-	flags    int32            `wal:"flags"` // the forks: 1 main, 2 visibility map, 4 free space map
+	Forks    TruncatedForks   `wal:"flags,number"`
 }
 
+// TruncatedForks says which forks a [StorageTruncate] shortens (SMGR_TRUNCATE_*).
+type TruncatedForks int32
+
+// The forks that can be shortened.
+const (
+	TruncateMain TruncatedForks = 1 << iota
+	TruncateVisibilityMap
+	TruncateFreeSpaceMap
+)
+
 func (p *StorageTruncate) decode(c *cursor) {
-	*p = StorageTruncate{c.blockNumber(), c.relation(), c.i32()}
+	*p = StorageTruncate{c.blockNumber(), c.relation(), TruncatedForks(c.i32())}
 }
 
 func (p *StorageTruncate) text(w *textWriter) {
-	w.path(p.Relation).str(" to ").blockNumber(p.Blocks).str(" blocks flags ").i32(p.flags)
+	w.path(p.Relation).str(" to ").blockNumber(p.Blocks).str(" blocks flags ").i32(int32(p.Forks))
 }
 
 const (

@@ -3,26 +3,26 @@ package rmgr
 import "github.com/walsift/walsift/xlog"
 
 var tablespaceOps = []opSpec{
-	{0x00, "CREATE", always, payloadOf[tablespaceCreate]},
-	{0x10, "DROP", always, payloadOf[tablespaceDrop]},
+	{0x00, "CREATE", always, payloadOf[TablespaceCreate]},
+	{0x10, "DROP", always, payloadOf[TablespaceDrop]},
 }
 
-// tablespaceCreate links a directory into pg_tblspc (xl_tblspc_create_rec).
-type tablespaceCreate struct {
-	tablespace xlog.OID `wal:"tablespace"`
-	path       []byte   `wal:"path,text"`
+// TablespaceCreate links a directory into pg_tblspc (xl_tblspc_create_rec).
+type TablespaceCreate struct {
+	Tablespace xlog.OID `wal:"tablespace"`
+	Path       []byte   `wal:"path,text"`
 }
 
-func (p *tablespaceCreate) decode(c *cursor) { *p = tablespaceCreate{c.oid(), c.userString()} }
+func (p *TablespaceCreate) decode(c *cursor) { *p = TablespaceCreate{c.oid(), c.userString()} }
 
-func (p *tablespaceCreate) text(w *textWriter) {
-	w.oid(p.tablespace).str(` "`).bytes(p.path).char('"')
+func (p *TablespaceCreate) text(w *textWriter) {
+	w.oid(p.Tablespace).str(` "`).bytes(p.Path).char('"')
 }
 
-// tablespaceDrop removes the link (xl_tblspc_drop_rec).
-type tablespaceDrop struct {
-	tablespace xlog.OID `wal:"tablespace"`
+// TablespaceDrop removes the link (xl_tblspc_drop_rec).
+type TablespaceDrop struct {
+	Tablespace xlog.OID `wal:"tablespace"`
 }
 
-func (p *tablespaceDrop) decode(c *cursor)   { p.tablespace = c.oid() }
-func (p *tablespaceDrop) text(w *textWriter) { w.oid(p.tablespace) }
+func (p *TablespaceDrop) decode(c *cursor)   { p.Tablespace = c.oid() }
+func (p *TablespaceDrop) text(w *textWriter) { w.oid(p.Tablespace) }

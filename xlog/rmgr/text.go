@@ -143,7 +143,7 @@ func (w *textWriter) lsn(l xlog.LSN) *textWriter {
 	return w
 }
 
-func (w *textWriter) fullXID(x fullXID) *textWriter {
+func (w *textWriter) fullXID(x FullXID) *textWriter {
 	return w.u32(uint32(x >> 32)).char(':').u32(uint32(x))
 }
 
@@ -151,7 +151,9 @@ func (w *textWriter) relation(r xlog.Relation) *textWriter {
 	return w.oid(r.Tablespace).char('/').oid(r.Database).char('/').oid(r.FileNode)
 }
 
-func (w *textWriter) tid(t tid) *textWriter { return w.blockNumber(t.block).char('/').u16(t.offset) }
+func (w *textWriter) tid(t xlog.TID) *textWriter {
+	return w.blockNumber(t.Block).char('/').u16(t.Offset)
+}
 
 // closeList ends a list whose items were each followed by ", ".
 func (w *textWriter) closeList() *textWriter {

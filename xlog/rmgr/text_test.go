@@ -63,6 +63,11 @@ func TestTimesFollowTheLocation(t *testing.T) {
 			t.Errorf("%s has a time", describe(r))
 		}
 	}
+	for info, want := range map[uint8]bool{0x00: true, 0x80: true, 0x30: true, 0x20: false, 0x40: false, 0x10: false} {
+		if at, ok := CommitTime(record(18, xlog.RmgrTransaction, info, pack(int64(1e6)))); ok != want || ok && at.Unix() != epoch+1 {
+			t.Errorf("CommitTime with info %02X: got %v, %v", info, at, ok)
+		}
+	}
 }
 
 func TestTextInJSON(t *testing.T) {

@@ -25,10 +25,22 @@ func TimeOf(r *xlog.Record) (time.Time, bool) {
 	if r.Rmgr != xlog.RmgrTransaction || len(r.Main) < 8 {
 		return time.Time{}, false
 	}
-	if op := OpOf(r); op != OpCommit && op != OpAbort && op != OpCommitPrepared && op != OpAbortPrepared {
+	switch OpOf(r) {
+	case OpCommit, OpAbort, OpCommitPrepared, OpAbortPrepared:
+		return Timestamp(binary.LittleEndian.Uint64(r.Main)).Time(), true
+	}
+	return time.Time{}, false
+}
+
+// CommitTime is [TimeOf] for commits alone, prepared or not.
+func CommitTime(r *xlog.Record) (time.Time, bool) {
+	if r.Rmgr != xlog.RmgrTransaction {
 		return time.Time{}, false
 	}
-	return Timestamp(binary.LittleEndian.Uint64(r.Main)).Time(), true
+	if op := OpOf(r); op != OpCommit && op != OpCommitPrepared {
+		return time.Time{}, false
+	}
+	return TimeOf(r)
 }
 
 // clock keeps the text of the last second printed, since thousands of commits

@@ -4,30 +4,43 @@ import "github.com/walsift/walsift/xlog"
 
 var xactOps = []opSpec{
 	{0x00, "COMMIT", always, payloadOf[TransactionEnd]},
-	{0x10, "PREPARE", always, payloadOf[prepare]},
+	{0x10, "PREPARE", always, payloadOf[Prepare]},
 	{0x20, "ABORT", always, payloadOf[TransactionEnd]},
 	{0x30, "COMMIT_PREPARED", always, payloadOf[TransactionEnd]},
 	{0x40, "ABORT_PREPARED", always, payloadOf[TransactionEnd]},
 	{0x50, "ASSIGNMENT", always, payloadOf[Assignment]},
-	{0x60, "INVALIDATION", from(14), payloadOf[xactInvalidations]},
+	{0x60, "INVALIDATION", from(14), payloadOf[CommandInvalidations]},
 }
 
 // xactHasInfo is the info bit of a commit or abort that has an xinfo word.
 const xactHasInfo = 0x80
 
-// The bits of xinfo. The lower ones say which optional parts follow.
+// FullXID is an XID with its epoch, which counts how often XIDs have wrapped
+// around (FullTransactionId). SQL calls it xid8.
+type FullXID uint64
+
+// XID returns the identifier without its epoch.
+func (x FullXID) XID() xlog.XID { return xlog.XID(x) }
+
+// TransactionFlags are the flags of a [TransactionEnd] (xinfo).
+type TransactionFlags uint32
+
+// The flags of a commit or an abort. Those that begin with TransactionHas say
+// which parts it has.
 const (
-	xactHasDatabase      = 1 << 0
-	xactHasSubxacts      = 1 << 1
-	xactHasRelations     = 1 << 2
-	xactHasInvalidations = 1 << 3
-	xactHasTwoPhase      = 1 << 4
-	xactHasOrigin        = 1 << 5
-	xactHasGID           = 1 << 7
-	xactHasDroppedStats  = 1 << 8 // from 15
-	xactApplyFeedback    = 1 << 29
-	xactInitFileInvalid  = 1 << 30
-	xactForceSync        = 1 << 31
+	TransactionHasDatabase TransactionFlags = 1 << iota
+	TransactionHasSubxacts
+	TransactionHasDropped
+	TransactionHasInvalidations
+	TransactionHasPreparedXID
+	TransactionHasOrigin
+	TransactionHasExclusiveLocks // it held ACCESS EXCLUSIVE locks, which a standby now releases
+	TransactionHasGID
+	TransactionHasDroppedStats // from 15
+
+	TransactionApplyFeedback   TransactionFlags = 1 << 29 // synchronous_commit was remote_apply
+	TransactionInitFileInvalid TransactionFlags = 1 << 30 // the relation cache's init file is removed
+	TransactionForceSync       TransactionFlags = 1 << 31 // it was flushed whatever synchronous_commit said
 )
 
 // TransactionEnd is a commit or an abort, of a prepared transaction or a plain
@@ -36,50 +49,50 @@ type TransactionEnd struct {
 	Committed   bool
 	Time        Timestamp       `wal:"time"`
 	PreparedXID xlog.XID        `wal:"prepared_xid,omitzero"` // the transaction that ends, if it was prepared
-	database    xlog.OID        `wal:"database,omitzero"`     // zero if not logged
+	Database    xlog.OID        `wal:"database,omitzero"`     // logged with wal_level logical, or with Invalidations
 	Subxacts    []xlog.XID      `wal:"subxacts"`              // the subtransactions that end with it
 	Dropped     []xlog.Relation `wal:"dropped_relations"`     // the storage that is now deleted
 
-	xinfo         uint32         `wal:"xinfo"`
-	tablespace    xlog.OID       `wal:"tablespace,omitzero"`
-	gid           []byte         `wal:"gid,text" if:"p.gid != nil"`
-	stats         []statsEntry   `wal:"dropped_stats"`
-	invalidations []invalidation `wal:"invalidations"`
-	origin        origin         `wal:"origin" if:"p.xinfo&xactHasOrigin != 0"`
+	Flags         TransactionFlags  `wal:"xinfo"`
+	Tablespace    xlog.OID          `wal:"tablespace,omitzero"`
+	GID           []byte            `wal:"gid,text" if:"p.GID != nil"` // of a prepared transaction, with wal_level logical
+	DroppedStats  []StatsEntry      `wal:"dropped_stats"`
+	Invalidations []Invalidation    `wal:"invalidations"`
+	Origin        TransactionOrigin `wal:"origin" if:"p.Flags&TransactionHasOrigin != 0"`
 }
 
 func (p *TransactionEnd) decode(c *cursor) {
 	op := c.op() &^ xactHasInfo
 	p.Committed, p.Time = op == 0x00 || op == 0x30, c.time()
-	p.xinfo, p.database, p.tablespace, p.PreparedXID, p.gid, p.origin = 0, 0, 0, 0, nil, origin{}
-	p.Subxacts, p.Dropped, p.stats, p.invalidations = p.Subxacts[:0], p.Dropped[:0], p.stats[:0], p.invalidations[:0]
+	p.Flags, p.Database, p.Tablespace, p.PreparedXID, p.GID, p.Origin = 0, 0, 0, 0, nil, TransactionOrigin{}
+	p.Subxacts, p.Dropped, p.DroppedStats, p.Invalidations = p.Subxacts[:0], p.Dropped[:0], p.DroppedStats[:0], p.Invalidations[:0]
 	if c.op()&xactHasInfo == 0 {
 		return
 	}
-	p.xinfo = c.u32()
-	if p.xinfo&xactHasDatabase != 0 {
-		p.database, p.tablespace = c.oid(), c.oid()
+	p.Flags = TransactionFlags(c.u32())
+	if p.Flags&TransactionHasDatabase != 0 {
+		p.Database, p.Tablespace = c.oid(), c.oid()
 	}
-	if p.xinfo&xactHasSubxacts != 0 {
+	if p.Flags&TransactionHasSubxacts != 0 {
 		p.Subxacts = appendIDs(p.Subxacts, c, c.u32())
 	}
-	if p.xinfo&xactHasRelations != 0 {
+	if p.Flags&TransactionHasDropped != 0 {
 		p.Dropped = appendRelations(p.Dropped, c, c.u32())
 	}
-	if p.xinfo&xactHasDroppedStats != 0 && c.v >= 15 {
-		p.stats = appendStats(p.stats, c, c.u32())
+	if p.Flags&TransactionHasDroppedStats != 0 && c.v >= 15 {
+		p.DroppedStats = appendStats(p.DroppedStats, c, c.u32())
 	}
-	if p.xinfo&xactHasInvalidations != 0 && p.Committed {
-		p.invalidations = appendInvalidations(p.invalidations, c, c.u32())
+	if p.Flags&TransactionHasInvalidations != 0 && p.Committed {
+		p.Invalidations = appendInvalidations(p.Invalidations, c, c.u32())
 	}
-	if p.xinfo&xactHasTwoPhase != 0 {
+	if p.Flags&TransactionHasPreparedXID != 0 {
 		p.PreparedXID = c.xid()
-		if p.xinfo&xactHasGID != 0 {
-			p.gid = c.userString()
+		if p.Flags&TransactionHasGID != 0 {
+			p.GID = c.userString()
 		}
 	}
-	if p.xinfo&xactHasOrigin != 0 {
-		p.origin = origin{c.r.Origin, c.lsn(), c.time()}
+	if p.Flags&TransactionHasOrigin != 0 {
+		p.Origin = TransactionOrigin{c.r.Origin, c.lsn(), c.time()}
 	}
 }
 
@@ -88,80 +101,81 @@ func (p *TransactionEnd) text(w *textWriter) {
 		w.xid(p.PreparedXID).str(": ")
 	}
 	w.time(p.Time)
-	if p.xinfo&^xactHasDatabase == 0 {
+	if p.Flags&^TransactionHasDatabase == 0 {
 		return
 	}
 	w.paths("; rels:", p.Dropped).subxacts(p.Subxacts)
-	hasOrigin := p.xinfo&xactHasOrigin != 0
+	hasOrigin := p.Flags&TransactionHasOrigin != 0
 	if !p.Committed {
 		if hasOrigin && w.v >= 15 {
-			w.origin(p.origin)
+			w.origin(p.Origin)
 		}
-		w.stats("; dropped stats:", p.stats)
+		w.stats("; dropped stats:", p.DroppedStats)
 		return
 	}
-	w.stats("; dropped stats:", p.stats)
-	w.invalidations(p.invalidations, p.xinfo&xactInitFileInvalid != 0, p.database, p.tablespace)
-	w.when(p.xinfo&xactApplyFeedback != 0 && w.v >= 15, "; apply_feedback").when(p.xinfo&xactForceSync != 0, "; sync")
+	w.stats("; dropped stats:", p.DroppedStats)
+	w.invalidations(p.Invalidations, p.Flags&TransactionInitFileInvalid != 0, p.Database, p.Tablespace)
+	w.when(p.Flags&TransactionApplyFeedback != 0 && w.v >= 15, "; apply_feedback").when(p.Flags&TransactionForceSync != 0, "; sync")
 	if hasOrigin {
-		w.origin(p.origin)
+		w.origin(p.Origin)
 	}
 }
 
-// prepare is PREPARE TRANSACTION (xl_xact_prepare). A TransactionEnd settles it.
-type prepare struct {
-	xid             xlog.XID        `wal:"prepared_xid"`
-	time            Timestamp       `wal:"time"`
-	database        xlog.OID        `wal:"database"`
-	subxacts        []xlog.XID      `wal:"subxacts"`
-	owner           xlog.OID        `wal:"owner"`
-	gid             []byte          `wal:"gid,text"`
-	commitRelations []xlog.Relation `wal:"commit_dropped_relations"`
-	abortRelations  []xlog.Relation `wal:"abort_dropped_relations"`
-	commitStats     []statsEntry    `wal:"commit_dropped_stats"`
-	abortStats      []statsEntry    `wal:"abort_dropped_stats"`
-	invalidations   []invalidation  `wal:"invalidations"`
-	initFileInvalid bool            `wal:"relcache_init_file_invalid"`
-	origin          origin          `wal:"origin" if:"p.origin.node != 0"`
+// Prepare is PREPARE TRANSACTION (xl_xact_prepare). A [TransactionEnd] commits
+// or aborts the transaction later, perhaps after a restart of the server.
+type Prepare struct {
+	XID             xlog.XID          `wal:"prepared_xid"`
+	Time            Timestamp         `wal:"time"`
+	Database        xlog.OID          `wal:"database"`
+	Subxacts        []xlog.XID        `wal:"subxacts"`
+	Owner           xlog.OID          `wal:"owner"`
+	GID             []byte            `wal:"gid,text"`
+	DroppedOnCommit []xlog.Relation   `wal:"commit_dropped_relations"`
+	DroppedOnAbort  []xlog.Relation   `wal:"abort_dropped_relations"`
+	StatsOnCommit   []StatsEntry      `wal:"commit_dropped_stats"`
+	StatsOnAbort    []StatsEntry      `wal:"abort_dropped_stats"`
+	Invalidations   []Invalidation    `wal:"invalidations"`
+	InitFileInvalid bool              `wal:"relcache_init_file_invalid"`
+	Origin          TransactionOrigin `wal:"origin" if:"p.Origin.Node != 0"`
 }
 
-func (p *prepare) decode(c *cursor) {
+func (p *Prepare) decode(c *cursor) {
 	c.u64() // the state file's magic number and length
-	p.xid, p.database, p.time, p.owner = c.xid(), c.oid(), c.time(), c.oid()
+	p.XID, p.Database, p.Time, p.Owner = c.xid(), c.oid(), c.time(), c.oid()
 	subxacts, commitRelations, abortRelations := c.u32(), c.u32(), c.u32()
 	var commitStats, abortStats uint32
 	if c.v >= 15 {
 		commitStats, abortStats = c.u32(), c.u32()
 	}
 	invalidations := c.u32()
-	p.initFileInvalid = c.bool()
+	p.InitFileInvalid = c.bool()
 	c.pad(1)
 	gidLength := c.u16()
-	p.origin = origin{c.r.Origin, c.lsn(), c.time()}
+	p.Origin = TransactionOrigin{c.r.Origin, c.lsn(), c.time()}
 
-	p.gid = c.userText(int(gidLength))
+	p.GID = c.userText(int(gidLength))
 	c.align(8)
-	p.subxacts = appendIDs(p.subxacts[:0], c, subxacts)
+	p.Subxacts = appendIDs(p.Subxacts[:0], c, subxacts)
 	c.align(8)
-	p.commitRelations = appendRelations(p.commitRelations[:0], c, commitRelations)
+	p.DroppedOnCommit = appendRelations(p.DroppedOnCommit[:0], c, commitRelations)
 	c.align(8)
-	p.abortRelations = appendRelations(p.abortRelations[:0], c, abortRelations)
+	p.DroppedOnAbort = appendRelations(p.DroppedOnAbort[:0], c, abortRelations)
 	c.align(8)
-	p.commitStats = appendStats(p.commitStats[:0], c, commitStats)
+	p.StatsOnCommit = appendStats(p.StatsOnCommit[:0], c, commitStats)
 	c.align(8)
-	p.abortStats = appendStats(p.abortStats[:0], c, abortStats)
+	p.StatsOnAbort = appendStats(p.StatsOnAbort[:0], c, abortStats)
 	c.align(8)
-	p.invalidations = appendInvalidations(p.invalidations[:0], c, invalidations)
+	p.Invalidations = appendInvalidations(p.Invalidations[:0], c, invalidations)
 	// The transaction's locks follow, advisory keys among them.
 }
 
-func (p *prepare) text(w *textWriter) {
-	w.str("gid ").bytes(p.gid).str(": ").time(p.time)
-	w.paths("; rels(commit):", p.commitRelations).paths("; rels(abort):", p.abortRelations)
-	w.stats("; commit dropped stats:", p.commitStats).stats("; abort dropped stats:", p.abortStats)
-	w.subxacts(p.subxacts).invalidations(p.invalidations, p.initFileInvalid, p.database, 0)
-	if p.origin.node != 0 && w.v >= 15 {
-		w.origin(p.origin)
+func (p *Prepare) text(w *textWriter) {
+	w.str("gid ").bytes(p.GID).str(": ").time(p.Time)
+	w.paths("; rels(commit):", p.DroppedOnCommit).paths("; rels(abort):", p.DroppedOnAbort)
+	w.stats("; commit dropped stats:", p.StatsOnCommit).stats("; abort dropped stats:", p.StatsOnAbort)
+	w.subxacts(p.Subxacts).invalidations(p.Invalidations, p.InitFileInvalid, p.Database, 0)
+	if p.Origin.Node != 0 && w.v >= 15 {
+		w.origin(p.Origin)
 	}
 }
 
@@ -180,50 +194,50 @@ func (p *Assignment) text(w *textWriter) {
 	writeEach(w.str("xtop ").xid(p.Top).str(": subxacts:"), p.Subxacts)
 }
 
-// xactInvalidations is a command's invalidations, for logical decoding (xl_xact_invals).
-type xactInvalidations struct {
-	invalidations []invalidation `wal:"invalidations"`
+// CommandInvalidations is a command's invalidations, for logical decoding (xl_xact_invals).
+type CommandInvalidations struct {
+	Invalidations []Invalidation `wal:"invalidations"`
 }
 
-func (p *xactInvalidations) decode(c *cursor) {
-	p.invalidations = appendInvalidations(p.invalidations[:0], c, c.u32())
+func (p *CommandInvalidations) decode(c *cursor) {
+	p.Invalidations = appendInvalidations(p.Invalidations[:0], c, c.u32())
 }
 
-func (p *xactInvalidations) text(w *textWriter) { w.invalidations(p.invalidations, false, 0, 0) }
+func (p *CommandInvalidations) text(w *textWriter) { w.invalidations(p.Invalidations, false, 0, 0) }
 
-// origin says where a replicated transaction came from (xl_xact_origin).
-type origin struct {
-	node xlog.Origin `wal:"node"`
-	lsn  xlog.LSN    `wal:"lsn"`
-	time Timestamp   `wal:"time"`
+// TransactionOrigin says where a replicated transaction came from (xl_xact_origin).
+type TransactionOrigin struct {
+	Node xlog.Origin `wal:"node"`
+	LSN  xlog.LSN    `wal:"lsn"`
+	Time Timestamp   `wal:"time"`
 }
 
-func (w *textWriter) origin(o origin) {
-	w.str("; origin: node ").u16(uint16(o.node)).str(", lsn ").lsn(o.lsn).str(", at ").time(o.time)
+func (w *textWriter) origin(o TransactionOrigin) {
+	w.str("; origin: node ").u16(uint16(o.Node)).str(", lsn ").lsn(o.LSN).str(", at ").time(o.Time)
 }
 
-// statsEntry names an entry of the cumulative statistics (xl_xact_stats_item).
-type statsEntry struct {
-	kind     int32    `wal:"kind"`
-	database xlog.OID `wal:"database"`
-	object   uint64   `wal:"object"` // an OID through 17
+// StatsEntry names an entry of the cumulative statistics (xl_xact_stats_item).
+type StatsEntry struct {
+	Kind     int32    `wal:"kind"`
+	Database xlog.OID `wal:"database"`
+	Object   uint64   `wal:"object"` // an OID through 17
 }
 
-func appendStats(dst []statsEntry, c *cursor, n uint32) []statsEntry {
+func appendStats(dst []StatsEntry, c *cursor, n uint32) []StatsEntry {
 	for range fit(c, n, 12) {
-		e := statsEntry{c.i32(), c.oid(), uint64(c.u32())}
+		e := StatsEntry{c.i32(), c.oid(), uint64(c.u32())}
 		if c.v >= 18 {
-			e.object |= uint64(c.u32()) << 32
+			e.Object |= uint64(c.u32()) << 32
 		}
 		dst = append(dst, e)
 	}
 	return dst
 }
 
-func (w *textWriter) stats(label string, entries []statsEntry) *textWriter {
+func (w *textWriter) stats(label string, entries []StatsEntry) *textWriter {
 	w.when(len(entries) > 0, label)
 	for _, e := range entries {
-		w.char(' ').i32(e.kind).char('/').oid(e.database).char('/').u64(e.object)
+		w.char(' ').i32(e.Kind).char('/').oid(e.Database).char('/').u64(e.Object)
 	}
 	return w
 }

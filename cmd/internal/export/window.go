@@ -38,10 +38,8 @@ type commit struct {
 type commits []commit
 
 func (c *commits) Add(r *xlog.Record) error {
-	if op := rmgr.OpOf(r); op == rmgr.OpCommit || op == rmgr.OpCommitPrepared {
-		if t, ok := rmgr.TimeOf(r); ok {
-			*c = append(*c, commit{r.LSN, t})
-		}
+	if t, ok := rmgr.CommitTime(r); ok {
+		*c = append(*c, commit{r.LSN, t})
 	}
 	return nil
 }

@@ -46,10 +46,7 @@ func (b *clock) Add(r *xlog.Record) error {
 		b.before, b.gap = time.Time{}, true
 	}
 	b.last = r.LSN
-	if op := rmgr.OpOf(r); op != rmgr.OpCommit && op != rmgr.OpCommitPrepared {
-		return nil
-	}
-	if t, ok := rmgr.TimeOf(r); ok && t.After(b.target) {
+	if t, ok := rmgr.CommitTime(r); ok && t.After(b.target) {
 		b.found, b.next = r.LSN, t
 	} else if ok {
 		b.before = t

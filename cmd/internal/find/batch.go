@@ -113,19 +113,13 @@ func (b *batch) Add(r *xlog.Record) error {
 	return nil
 }
 
-// Flags of a delete (XLH_DELETE_*).
-const (
-	deleteUndoesInsert = 0x08 // of INSERT ... ON CONFLICT
-	deleteMovesRow     = 0x10 // to another partition, for an UPDATE
-)
-
 func (b *batch) addPayload(own *part, r *xlog.Record) error {
 	payload, err := b.decoder.Decode(r)
 	switch p := payload.(type) {
 	case *rmgr.HeapDelete:
-		if p.Flags&deleteMovesRow != 0 {
+		if p.Flags&rmgr.DeleteIsPartitionMove != 0 {
 			b.count(own, r, rowCounts{updated: 1})
-		} else if p.Flags&deleteUndoesInsert == 0 {
+		} else if p.Flags&rmgr.DeleteIsSuper == 0 {
 			b.count(own, r, rowCounts{deleted: 1})
 		}
 	case *rmgr.RunningXacts:

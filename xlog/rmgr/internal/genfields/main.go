@@ -9,6 +9,7 @@
 //	text      bytes as a string
 //	hex       bytes as a string of hex digits
 //	len       the number of bytes
+//	number    an integer of any type as a signed number
 //
 // A second tag, `if:"condition"`, leaves the field out unless a Go expression
 // holds, in which p is the struct and w.v the major. Empty lists are left out.
@@ -44,8 +45,7 @@ var writers = map[string]string{
 	"int32":            "i64(int64(%s))",
 	"int64":            "i64(%s)",
 	"float64":          "number(%s)",
-	"infoBits":         "u32(uint32(%s))",
-	"fullXID":          "quotedID(uint64(%s))",
+	"FullXID":          "quotedID(uint64(%s))",
 	"Timestamp":        "quotedTime(w, %s)",
 	"xlog.XID":         "xid(%s)",
 	"xlog.OID":         "u32(uint32(%s))",
@@ -53,10 +53,12 @@ var writers = map[string]string{
 	"xlog.Timeline":    "u32(uint32(%s))",
 	"xlog.Origin":      "u32(uint32(%s))",
 	"xlog.LSN":         "quotedLSN(%s)",
+	"xlog.TID":         "tid(%s)",
 	"xlog.Relation":    "quotedRelation(%s)",
 	"xlog.Fork":        "quotedName(%s.String())",
 	"text":             "quotedText(%s)",
 	"hex":              "quotedHex(%s)",
+	"number":           "i64(int64(%s))",
 	"len":              "count(len(%s))",
 }
 
@@ -72,13 +74,14 @@ func main() {
 
 type generator struct {
 	structs map[string]*ast.StructType
+	numbers map[string]bool // the types that are small unsigned integers, such as sets of flags
 	methods map[string]bool // as Type.method
 	out     bytes.Buffer
 }
 
 // generate returns the output for the package in dir.
 func generate(dir string) ([]byte, error) {
-	g := generator{structs: map[string]*ast.StructType{}, methods: map[string]bool{}}
+	g := generator{structs: map[string]*ast.StructType{}, numbers: map[string]bool{}, methods: map[string]bool{}}
 	if err := g.parse(dir); err != nil {
 		return nil, err
 	}
@@ -118,6 +121,7 @@ func (g *generator) parse(dir string) error {
 				if s, ok := n.Type.(*ast.StructType); ok {
 					g.structs[n.Name.Name] = s
 				}
+				g.numbers[n.Name.Name] = slices.Contains([]string{"uint8", "uint16", "uint32"}, types.ExprString(n.Type))
 			case *ast.FuncDecl:
 				if n.Recv != nil {
 					g.methods[strings.TrimPrefix(types.ExprString(n.Recv.List[0].Type), "*")+"."+n.Name.Name] = true
@@ -137,7 +141,7 @@ func (g *generator) field(f *ast.Field) error {
 	switch {
 	case option == "omitzero":
 		condition = value + " != 0"
-	case kind == "[]byte":
+	case kind == "[]byte", option == "number":
 		kind = option
 	case strings.HasPrefix(kind, "[]"):
 		condition = "len(" + value + ") > 0"
@@ -166,6 +170,8 @@ func (g *generator) value(before, value, kind string) (err error) {
 		g.line("%s."+writers[kind], open, value)
 	case g.methods[kind+".String"]:
 		g.line("%s.quotedName(%s.String())", open, value)
+	case g.numbers[kind]:
+		g.line("%s.u32(uint32(%s))", open, value)
 	case g.structs[kind] != nil:
 		g.line("%s\nl = %s.fields(w, l).enclose(len(l), '{', '}')", open, value)
 	default:
