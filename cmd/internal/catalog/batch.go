@@ -4,8 +4,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/walsift/walsift/cmd/internal/fpi"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/page"
 	"github.com/walsift/walsift/xlog/rmgr"
 )
 
@@ -73,8 +73,8 @@ type Batch struct {
 	// judged holds files whose images need no look: it saves decompressing them.
 	judged   map[xlog.Relation]struct{}
 	decoder  rmgr.Decoder
-	restorer fpi.Restorer
-	page     page
+	restorer page.Restorer
+	page     *page.Page
 }
 
 // Size returns roughly how many bytes the batch holds.
@@ -183,28 +183,28 @@ func (b *Batch) addImages(r *xlog.Record) (found role) {
 	for i := range r.Blocks {
 		block := &r.Blocks[i]
 		rel := block.Relation
-		if !block.HasImage || block.Fork != xlog.MainFork || rel.FileNode < FirstUserOID && roleOfOID(rel.FileNode) == noRole {
+		if !block.HasImage || block.Fork != xlog.MainFork || rel.FileNode < xlog.FirstUserOID && roleOfOID(rel.FileNode) == noRole {
 			continue
 		}
 		if _, done := b.judged[rel]; done {
 			continue
 		}
 		if b.page == nil {
-			b.page = make(page, xlog.BlockSize)
+			b.page = new(page.Page)
 		}
 		if b.restorer.Restore(b.page, &block.Image) != nil {
 			continue
 		}
-		switch as, final := b.page.role(r.Version, rel); {
+		switch as, final := classifyPage(b.page, r.Version, rel); {
 		case as == toastRole:
 			b.saw(r, opToastSeen, rel)
 		case as != noRole:
-			slots, _ := b.page.catalogTuples(r.Version, as, block.Number)
+			slots, _ := catalogTuples(b.page, r.Version, as, block.Number)
 			ch := b.keep(r, opImage)
 			ch.role, ch.rel, ch.new.block, ch.detail = as, rel, block.Number, &detail{slots: slots}
 			b.detailBytes += 2 * xlog.BlockSize
 			found = as
-		case b.page.isIndex():
+		case isIndexPage(b.page):
 			b.saw(r, opIndexSeen, rel)
 		case final:
 			b.judge(rel)
@@ -275,8 +275,8 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 // that were not logged.
 func (b *Batch) addRow(r *xlog.Record, op operation, block *xlog.Block, offset uint16, t *rmgr.HeapTuple, shared int, imaged role) *change {
 	as, columns := imaged, row(nil)
-	if start := int(t.HeaderSize) - tupleHeaderSize; t.Data != nil && start >= 0 && start <= len(t.Data) {
-		as, columns = roleOfWidth(r.Version, block.Relation, t.InfoMask2), t.Data[start:]
+	if columns = t.Columns(); columns != nil {
+		as = roleOfWidth(r.Version, block.Relation, t.ColumnCount())
 		if as == toastRole {
 			if _, sure := columns.chunk(); sure && op == opInsert {
 				b.saw(r, opToastSeen, block.Relation)

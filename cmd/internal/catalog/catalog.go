@@ -18,10 +18,6 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// FirstUserOID is the lowest OID and file node that initdb did not hand out
-// (FirstNormalObjectId).
-const FirstUserOID xlog.OID = 16384
-
 // Name is the name of a relation. Either part is empty if it is not known.
 type Name struct{ Schema, Name string }
 

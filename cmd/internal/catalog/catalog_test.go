@@ -11,9 +11,9 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/walsift/walsift/cmd/internal/fpi"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/page"
 )
 
 func eachRecord(t testing.TB, name string, do func(*xlog.Record)) {
@@ -147,7 +147,7 @@ func catalogPages(t testing.TB, name string) map[xlog.OID][]byte {
 		for _, b := range r.Blocks {
 			if node := b.Relation.FileNode; b.HasImage && b.Fork == xlog.MainFork && roleOfOID(node) != noRole && pages[node] == nil {
 				pages[node] = make([]byte, xlog.BlockSize)
-				if err := new(fpi.Restorer).Restore(pages[node], &b.Image); err != nil {
+				if err := new(page.Restorer).Restore((*page.Page)(pages[node]), &b.Image); err != nil {
 					t.Fatal(err)
 				}
 			}

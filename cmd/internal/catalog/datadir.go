@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/page"
 	"github.com/walsift/walsift/xlog/rmgr"
 )
 
@@ -147,12 +148,9 @@ func (d *dataDirectory) readDatabase(dir databaseDirectory) error {
 	} else if err != nil {
 		return err
 	}
-	if len(data) < 8 || u32(data, 0) != mapMagic || uint64(u32(data, 4)) > uint64(len(data)-8)/8 {
+	mappings, ok := parseRelationMap(data)
+	if !ok {
 		return fmt.Errorf("%s is not a relation map", name)
-	}
-	mappings := make([]rmgr.RelMapping, u32(data, 4))
-	for i := range mappings {
-		mappings[i] = rmgr.RelMapping{OID: row(data).oidAt(8 + 8*i), FileNode: row(data).oidAt(12 + 8*i)}
 	}
 	d.changes = append(d.changes, change{op: opMap, lsn: d.redo, rel: dir.rel, detail: &detail{mappings: mappings}})
 
@@ -183,6 +181,23 @@ func (d *dataDirectory) readDatabase(dir databaseDirectory) error {
 	return nil
 }
 
+// parseRelationMap reads a pg_filenode.map: a magic number, a count, and that many
+// pairs of an OID and a relfilenode.
+func parseRelationMap(data []byte) (mappings []rmgr.RelMapping, ok bool) {
+	le := binary.LittleEndian
+	if len(data) < 8 || le.Uint32(data) != mapMagic {
+		return nil, false
+	}
+	count, pairs := le.Uint32(data[4:]), data[8:]
+	if uint64(count) > uint64(len(pairs))/8 {
+		return nil, false
+	}
+	for pair := range slices.Chunk(pairs[:8*count], 8) {
+		mappings = append(mappings, rmgr.RelMapping{OID: xlog.OID(le.Uint32(pair)), FileNode: xlog.OID(le.Uint32(pair[4:]))})
+	}
+	return mappings, true
+}
+
 // readCatalog turns each page of a catalog into an image, dated at the time
 // from which the page is known to have looked like that.
 func (d *dataDirectory) readCatalog(dir databaseDirectory, node xlog.OID, as role) error {
@@ -209,9 +224,9 @@ func (d *dataDirectory) readFile(name string, rel xlog.Relation, as role, first 
 		return 0, err
 	}
 	defer f.Close()
-	p, damaged := make(page, xlog.BlockSize), 0
+	p, damaged := new(page.Page), 0
 	for ; pages < pagesPerFile; pages++ {
-		if _, err = io.ReadFull(f, p); err == io.EOF {
+		if _, err = io.ReadFull(f, p[:]); err == io.EOF {
 			break
 		} else if err == io.ErrUnexpectedEOF {
 			damaged++
@@ -219,14 +234,14 @@ func (d *dataDirectory) readFile(name string, rel xlog.Relation, as role, first 
 		} else if err != nil {
 			return pages, err
 		}
-		if !p.isHeap() {
-			if u16(p, 14) != 0 { // zero in a page that was never used
+		if !p.IsHeap() {
+			if p.Header().Upper != 0 { // zero in a page that was never used
 				damaged++
 			}
 			continue
 		}
 		number := first + xlog.BlockNumber(pages)
-		slots, sound := p.catalogTuples(d.version, as, number)
+		slots, sound := catalogTuples(p, d.version, as, number)
 		if !sound {
 			damaged++
 		}
@@ -237,7 +252,7 @@ func (d *dataDirectory) readFile(name string, rel xlog.Relation, as role, first 
 			}
 		}
 		d.changes = append(d.changes, change{
-			op: opImage, role: as, lsn: max(d.redo, p.lsn()), rel: rel,
+			op: opImage, role: as, lsn: max(d.redo, p.Header().LSN), rel: rel,
 			new: place{block: number}, detail: &detail{slots: slots, trusted: true},
 		})
 	}

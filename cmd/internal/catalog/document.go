@@ -57,7 +57,7 @@ func (c *Catalog) Document() *render.Document {
 	for _, file := range c.Files() {
 		for _, s := range c.Spans(file) {
 			e := &entry{file, s.Name.String(), s.Name.Schema, s.Kind.String(), s.Table.String(), s.Unlogged, s.Database, s.From, s.Until, s.Name.Name}
-			if all = append(all, e); file.FileNode >= FirstUserOID {
+			if all = append(all, e); file.FileNode >= xlog.FirstUserOID {
 				shown = append(shown, e)
 			}
 		}

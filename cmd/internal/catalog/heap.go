@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/page"
 )
 
 // A heap mirrors the rows of one catalog's file, as far as they have been seen.
@@ -125,7 +126,7 @@ func (h *heap) at(p place) *tuple {
 
 // put stores a new tuple, and returns nil if it cannot.
 func (c *Catalog) put(h *heap, p place) *tuple {
-	if p.offset == 0 || p.offset > maxTuples || !c.hasRoom(h, p.block) {
+	if p.offset == 0 || p.offset > page.MaxTuples || !c.hasRoom(h, p.block) {
 		return nil
 	}
 	slots := h.pages[p.block]
@@ -204,7 +205,7 @@ func (c *Catalog) retire(h *heap, ch *change, lastVersion bool) *tuple {
 func (c *Catalog) applyWrite(ch *change) {
 	partial := ch.prefix > 0 || ch.suffix > 0
 	h := c.heaps[ch.rel]
-	if h == nil && partial && ch.rel.FileNode >= FirstUserOID {
+	if h == nil && partial && ch.rel.FileNode >= xlog.FirstUserOID {
 		return // most likely a user's table, and of no use without the old row
 	}
 	if h == nil || !partial {

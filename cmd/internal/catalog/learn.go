@@ -77,7 +77,7 @@ func (c *Catalog) apply(ch *change) {
 	case opCommit, opAbort:
 		c.end(ch)
 	case opOldestRunning:
-		c.abandon(func(xid xlog.XID) bool { return Precedes(xid, ch.xid) })
+		c.abandon(func(xid xlog.XID) bool { return xid.Precedes(ch.xid) })
 	case opLock:
 		c.applyLock(ch)
 	case opCreateFile:

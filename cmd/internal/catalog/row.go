@@ -38,19 +38,16 @@ func roleOfOID(oid xlog.OID) role {
 	return noRole
 }
 
-const columnCountMask = 0x07FF // of t_infomask2
-
 // roleOfWidth returns the one role that a row with so many columns could have in
 // a file. A catalog that was rewritten has an ordinary file node, so only its
 // rows give it away.
-func roleOfWidth(v xlog.Version, rel xlog.Relation, infoMask2 uint16) role {
-	n := infoMask2 & columnCountMask
+func roleOfWidth(v xlog.Version, rel xlog.Relation, n int) role {
 	switch {
 	case rel.Database == 0:
-		if v.HasPayloads() && n == [...]uint16{14, 14, 16, 17, 18, 18}[v-xlog.OldestVersion] {
+		if v.HasPayloads() && n == [...]int{14, 14, 16, 17, 18, 18}[v-xlog.OldestVersion] {
 			return databaseRole
 		}
-	case rel.FileNode < FirstUserOID:
+	case rel.FileNode < xlog.FirstUserOID:
 		return roleOfOID(rel.FileNode)
 	case n == 3:
 		return toastRole
@@ -204,7 +201,7 @@ const (
 // but gives a short value a one-byte length, and has no reason to hold values of
 // exactly a chunk's size.
 func (r row) chunk() (could, sure bool) {
-	if len(r) <= 12 || r.oid() < FirstUserOID || int(r.oidAt(8)) != (len(r)-8)<<2 {
+	if len(r) <= 12 || r.oid() < xlog.FirstUserOID || int(r.oidAt(8)) != (len(r)-8)<<2 {
 		return false, false
 	}
 	size := len(r) - 12

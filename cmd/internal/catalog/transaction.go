@@ -7,11 +7,6 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-const firstNormalXID xlog.XID = 3
-
-// Precedes reports whether one xid was assigned before another. They wrap around.
-func Precedes(a, b xlog.XID) bool { return int32(a-b) < 0 }
-
 // verdict is what became of a transaction.
 type verdict uint8
 

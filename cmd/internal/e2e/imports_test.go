@@ -20,6 +20,7 @@ const modulePath = "github.com/walsift/walsift/"
 var publicPackages = map[string][]string{
 	"xlog":          {},
 	"xlog/rmgr":     {"xlog"},
+	"xlog/page":     {"xlog", "xlog/rmgr"},
 	"xlog/xloggen":  {"xlog", "xlog/rmgr"},
 	"xlog/xlogtest": {"xlog", "xlog/xloggen"},
 	"reader":        {"xlog"},

@@ -172,7 +172,7 @@ const tallySearch = 8
 
 func (b *batch) count(p *part, r *xlog.Record, n rowCounts) {
 	block := r.Block(0)
-	if p == nil || block == nil || block.Relation.FileNode < catalog.FirstUserOID && block.Relation.FileNode != largeObjects {
+	if p == nil || block == nil || block.Relation.FileNode < xlog.FirstUserOID && block.Relation.FileNode != largeObjects {
 		return
 	}
 	p.rows++

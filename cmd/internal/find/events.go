@@ -53,7 +53,7 @@ func (r *Relation) isIndex() bool {
 
 func (r *Relation) isSystem() bool {
 	oid := cmp.Or(r.known.TableOID, r.known.OID, r.File.FileNode)
-	return oid < catalog.FirstUserOID
+	return oid < xlog.FirstUserOID
 }
 
 // rowEvents returns an event for each table that lost or changed many rows, and

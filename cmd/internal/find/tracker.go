@@ -115,9 +115,9 @@ func (t *tracker) applyMark(m *mark) {
 		if t.horizon == 0 {
 			t.horizon = m.next
 		}
-		t.horizonPassed = t.horizonPassed || !catalog.Precedes(m.xid, t.horizon)
+		t.horizonPassed = t.horizonPassed || !m.xid.Precedes(t.horizon)
 		// What a crash cut short has no abort record.
-		maps.DeleteFunc(t.open, func(xid xlog.XID, _ *transaction) bool { return catalog.Precedes(xid, m.xid) })
+		maps.DeleteFunc(t.open, func(xid xlog.XID, _ *transaction) bool { return xid.Precedes(m.xid) })
 	case markShutdown:
 		t.horizonPassed = true
 	case markGap:
@@ -175,7 +175,7 @@ func (t *tracker) commit(b *batch, m *mark, base int64) {
 	x := suspect{xid: m.xid, commit: m.lsn, time: m.time.Time(), storage: storage}
 	x.first, x.commits = m.lsn, t.commits
 	// Only a prepared transaction outlives a shutdown.
-	x.partial = !t.horizonPassed && (t.horizon == 0 || catalog.Precedes(m.xid, t.horizon)) || m.prepared && t.open[m.xid] == nil
+	x.partial = !t.horizonPassed && (t.horizon == 0 || m.xid.Precedes(t.horizon)) || m.prepared && t.open[m.xid] == nil
 	t.absorb(&x.transaction, m.xid)
 	for _, xid := range m.subxacts {
 		t.absorb(&x.transaction, xid)

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/walsift/walsift/cmd/internal/fpi"
 	"github.com/walsift/walsift/cmd/internal/outfile"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/page"
 )
 
 // WithPages is a batch that also restores page images, for --save-fullpage.
@@ -15,7 +15,7 @@ type WithPages[B reader.Batch] struct {
 	Batch B
 
 	archive  *reader.Archive
-	restorer fpi.Restorer
+	restorer page.Restorer
 	names    []string
 	pages    []byte // xlog.BlockSize for each name
 }
@@ -44,7 +44,7 @@ func (w *WithPages[B]) Add(r *xlog.Record) error {
 			n = own + again
 		}
 		w.pages = slices.Grow(w.pages[:len(w.names)*xlog.BlockSize], xlog.BlockSize)
-		if err := w.restorer.Restore(w.page(n), &b.Image); err != nil {
+		if err := w.restorer.Restore((*page.Page)(w.page(n)), &b.Image); err != nil {
 			return &PageError{LSN: r.LSN, Block: b.ID, Err: err}
 		}
 		if n == len(w.names) {

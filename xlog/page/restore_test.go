@@ -1,4 +1,4 @@
-package fpi
+package page
 
 import (
 	"bytes"
@@ -33,23 +33,25 @@ func realImage(t testing.TB, method string) xlog.Image {
 	return r.Block(0).Image
 }
 
+func dirtyPage() *Page { return (*Page)(bytes.Repeat([]byte{0xFF}, xlog.BlockSize)) }
+
 func TestRestoresWhatPostgreSQLSaves(t *testing.T) {
 	var r Restorer
 	for method, want := range savedPages {
 		im := realImage(t, method)
-		page := bytes.Repeat([]byte{0xFF}, xlog.BlockSize)
+		page := dirtyPage()
 		if err := r.Restore(page, &im); err != nil {
 			t.Fatalf("%s: %v", method, err)
 		}
-		if sum := sha256.Sum256(page); hex.EncodeToString(sum[:]) != want {
+		if sum := sha256.Sum256(page[:]); hex.EncodeToString(sum[:]) != want {
 			t.Errorf("%s: the page differs from pg_waldump's", method)
 		}
 
 		plain := im
 		plain.Compression = xlog.Uncompressed
 		plain.Data = append(bytes.Clone(page[:im.HoleOffset]), page[im.HoleOffset+im.HoleLength:]...)
-		again := bytes.Repeat([]byte{0xFF}, xlog.BlockSize)
-		if err := r.Restore(again, &plain); err != nil || !bytes.Equal(again, page) {
+		again := dirtyPage()
+		if err := r.Restore(again, &plain); err != nil || *again != *page {
 			t.Errorf("%s: the same page, uncompressed, differs (error %v)", method, err)
 		}
 	}
@@ -57,7 +59,7 @@ func TestRestoresWhatPostgreSQLSaves(t *testing.T) {
 
 func TestRefusesAnImageOfTheWrongSize(t *testing.T) {
 	var r Restorer
-	page := make([]byte, xlog.BlockSize)
+	page := new(Page)
 	for method := range savedPages {
 		for change, damage := range map[string]func(*xlog.Image){
 			"cut short":     func(im *xlog.Image) { im.Data = im.Data[:len(im.Data)/2] },
@@ -105,11 +107,11 @@ func FuzzRestore(f *testing.F) {
 	var r Restorer
 	f.Fuzz(func(t *testing.T, data []byte, offset, length uint16, method uint8) {
 		im := xlog.Image{Data: data, HoleOffset: offset, HoleLength: length, Compression: xlog.Compression(method % 5)}
-		zeros, ones := make([]byte, xlog.BlockSize), bytes.Repeat([]byte{0xFF}, xlog.BlockSize)
+		zeros, ones := new(Page), dirtyPage()
 		if r.Restore(zeros, &im) != nil {
 			return
 		}
-		if err := r.Restore(ones, &im); err != nil || !bytes.Equal(zeros, ones) {
+		if err := r.Restore(ones, &im); err != nil || *zeros != *ones {
 			t.Errorf("the page depends on what its buffer held before (error %v)", err)
 		}
 	})

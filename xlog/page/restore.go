@@ -1,5 +1,4 @@
-// Package fpi turns a full-page image back into the data page it was taken of.
-package fpi
+package page
 
 import (
 	"errors"
@@ -20,12 +19,9 @@ type Restorer struct {
 	zstd *zstd.Decoder // made for the first image that needs it
 }
 
-// Restore fills page, which has [xlog.BlockSize] bytes, from an image. The hole
-// becomes zeros. After an error the page's contents mean nothing.
-func (r *Restorer) Restore(page []byte, im *xlog.Image) error {
-	if len(page) != xlog.BlockSize {
-		return fmt.Errorf("a page has %d bytes, not %d", xlog.BlockSize, len(page))
-	}
+// Restore fills page from an image, whatever the value of wal_compression was.
+// The hole becomes zeros. After an error the page's contents mean nothing.
+func (r *Restorer) Restore(page *Page, im *xlog.Image) error {
 	holeStart := int(im.HoleOffset)
 	holeEnd := holeStart + int(im.HoleLength)
 	if holeEnd > len(page) {

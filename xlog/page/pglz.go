@@ -1,4 +1,4 @@
-package fpi
+package page
 
 import "errors"
 
