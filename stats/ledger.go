@@ -2,90 +2,60 @@ package stats
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
-	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/txn"
 )
 
-const (
-	// maxOpen is far above any max_connections. Only subtransactions that no
-	// record assigns, as with wal_level minimal, reach it.
-	maxOpen = 1 << 16
+// maxOpen is far above any max_connections. Only subtransactions that no record
+// assigns, as with wal_level minimal, reach it.
+const maxOpen = 1 << 16
 
-	// maxParents is how many subtransactions' parents are sure to be remembered.
-	// A commit lists its own again, so only a rollback needs an old one.
-	maxParents = 1 << 16
-)
-
-// ledger follows transactions from their first record to their end. It sees
-// every event in order, so no division into batches can change what it holds.
+// ledger adds up each transaction from its first record to its end. It sees every
+// run and event in order, so no division into batches can change what it holds.
 type ledger struct {
-	top                 int
-	open                map[xlog.XID]*TransactionSum
-	parents, oldParents map[xlog.XID]xlog.XID
-	spare               []*TransactionSum
-	ended               []TransactionSum
-	floor               int64 // the least that can still be among the top
-	other, unplaced     Sum
+	top             int
+	tracker         txn.Tracker[TransactionSum]
+	ended           []TransactionSum
+	floor           int64 // the least that can still be among the top
+	other, unplaced Sum
 }
 
 func newLedger(top int) *ledger {
-	return &ledger{top: top, open: map[xlog.XID]*TransactionSum{}, parents: map[xlog.XID]xlog.XID{}}
+	l := &ledger{top: top}
+	l.tracker.Merge = (*TransactionSum).absorb
+	l.tracker.OnEnd = func(e *txn.Ending[TransactionSum]) {
+		e.Value.XID = e.XID
+		switch e.Outcome {
+		case txn.Committed:
+			e.Value.Outcome = Committed
+		case txn.Aborted:
+			e.Value.Outcome = Aborted
+		}
+		l.keep(&e.Value)
+	}
+	return l
 }
 
-func (l *ledger) apply(events []event, subs []xlog.XID) {
-	for i := range events {
-		e := &events[i]
-		t := l.owner(e.XID)
-		t.absorb(&e.TransactionSum)
-		for _, sub := range subs[:e.subs] {
-			if s := l.open[sub]; s != nil && s != t {
-				t.absorb(s)
-				l.close(s)
-			}
-			if e.Outcome == Unfinished {
-				l.adopt(sub, t.XID)
-			}
-		}
-		subs = subs[e.subs:]
-		if e.Outcome != Unfinished && t.XID == e.XID { // not a rollback to a savepoint
-			t.Outcome = e.Outcome
-			l.keep(t)
-			l.close(t)
+func (l *ledger) apply(log *txn.Log, runs []run) {
+	countBefore := func(event int, _ *txn.Event) {
+		for ; len(runs) > 0 && runs[0].before <= event; runs = runs[1:] {
+			l.count(&runs[0].TransactionSum)
 		}
 	}
+	l.tracker.Apply(log, countBefore)
+	countBefore(len(log.Events()), nil)
 }
 
-// owner returns the open transaction that an xid's records count for.
-func (l *ledger) owner(xid xlog.XID) *TransactionSum {
-	if t := l.open[xid]; t != nil {
-		return t
+func (l *ledger) count(run *TransactionSum) {
+	tx := l.tracker.Find(run.XID)
+	if tx == nil {
+		if l.top > 0 && l.tracker.Len() >= maxOpen {
+			l.giveUpSmaller()
+		}
+		tx = l.tracker.Open(run.XID)
 	}
-	if top := cmp.Or(l.parents[xid], l.oldParents[xid]); top != 0 && l.open[top] != nil {
-		return l.open[top]
-	}
-	if l.top > 0 && len(l.open) >= maxOpen {
-		l.giveUpSmaller()
-	}
-	if len(l.spare) == 0 {
-		l.spare = append(l.spare, new(TransactionSum))
-	}
-	t := l.spare[len(l.spare)-1]
-	*t, l.spare, l.open[xid] = TransactionSum{XID: xid}, l.spare[:len(l.spare)-1], t
-	return t
-}
-
-func (l *ledger) adopt(sub, top xlog.XID) {
-	if len(l.parents) >= maxParents {
-		l.parents, l.oldParents = map[xlog.XID]xlog.XID{}, l.parents
-	}
-	l.parents[sub] = top
-}
-
-func (l *ledger) close(t *TransactionSum) {
-	delete(l.open, t.XID)
-	l.spare = append(l.spare, t)
+	tx.Value.absorb(run)
 }
 
 func (l *ledger) keep(t *TransactionSum) {
@@ -100,17 +70,27 @@ func (l *ledger) keep(t *TransactionSum) {
 	}
 }
 
+// giveUpSmaller stops following the smaller half of the open transactions.
 func (l *ledger) giveUpSmaller() {
-	open := slices.SortedFunc(maps.Values(l.open), largerFirst)
+	open := l.appendOpen(make([]TransactionSum, 0, l.tracker.Len()))
+	slices.SortFunc(open, largerFirst)
 	for _, t := range open[len(open)/2:] {
 		l.other, l.unplaced = l.other.Plus(t.Sum), l.unplaced.Plus(t.Sum)
-		l.close(t)
+		l.tracker.Forget(t.XID)
 	}
+}
+
+func (l *ledger) appendOpen(dst []TransactionSum) []TransactionSum {
+	for tx := range l.tracker.All() {
+		tx.Value.XID = tx.XID
+		dst = append(dst, tx.Value)
+	}
+	return dst
 }
 
 // largest sorts rows, and returns the top of them and the other sum with the rest added.
 func (l *ledger) largest(rows []TransactionSum) (top []TransactionSum, other Sum) {
-	slices.SortFunc(rows, func(a, b TransactionSum) int { return largerFirst(&a, &b) })
+	slices.SortFunc(rows, largerFirst)
 	if other = l.other; l.top <= 0 || len(rows) <= l.top {
 		return rows, other
 	}
@@ -120,16 +100,12 @@ func (l *ledger) largest(rows []TransactionSum) (top []TransactionSum, other Sum
 	return rows[:l.top], other
 }
 
-func largerFirst(a, b *TransactionSum) int {
+func largerFirst(a, b TransactionSum) int {
 	return cmp.Or(cmp.Compare(b.Bytes(), a.Bytes()), cmp.Compare(a.First, b.First), cmp.Compare(a.XID, b.XID))
 }
 
 func (l *ledger) rows() ([]TransactionSum, Sum) {
-	rows := slices.Clone(l.ended)
-	for _, t := range l.open {
-		if t.Records > 0 {
-			rows = append(rows, *t)
-		}
-	}
+	rows := l.appendOpen(slices.Clone(l.ended))
+	rows = slices.DeleteFunc(rows, func(t TransactionSum) bool { return t.Records == 0 })
 	return l.largest(rows)
 }

@@ -13,24 +13,24 @@ import (
 // and data count for its relation, and the rest of a record, with the record
 // itself, for its first block's. Its memory grows with the number of relations.
 type Relations struct {
-	lives   []life
-	current map[xlog.Relation]int // each relation's latest life
-	recent  [recentRelations]int  // guesses at current, plus one, by relfilenode
-	none    Sum
-	decoder rmgr.Decoder
+	lifetimes []fileLifetime
+	current   map[xlog.Relation]int // each relation's latest lifetime
+	recent    [recentRelations]int  // guesses at current, plus one, by relfilenode
+	none      Sum
+	decoder   rmgr.Decoder
 }
 
 const recentRelations = 64
 
-// RelationSum is the WAL of one life of a relfilenode. A new life begins when
-// the file is created, so a number that is reused has a RelationSum for each use.
+// RelationSum is the WAL of one relation file, from its creation on. A relfilenode
+// that is reused has a RelationSum for each use.
 type RelationSum struct {
 	Relation    xlog.Relation
 	First, Last xlog.LSN // where its first and last counted records start
 	Sum
 }
 
-type life struct {
+type fileLifetime struct {
 	RelationSum
 	created bool // it began here, and so continues nothing earlier
 }
@@ -45,7 +45,7 @@ func (t *Relations) Add(r *xlog.Record) error {
 	rest := len(r.Raw)
 	for i := len(r.Blocks) - 1; i >= 0; i-- {
 		b := &r.Blocks[i]
-		l := t.lifeOf(b.Relation)
+		l := t.lifetimeOf(b.Relation)
 		rest -= len(b.Data) + len(b.Image.Data)
 		l.RecordBytes += int64(len(b.Data))
 		l.ImageBytes += int64(len(b.Image.Data))
@@ -69,35 +69,35 @@ func (t *Relations) Skip(r *xlog.Record) {
 	}
 }
 
-func (t *Relations) lifeOf(rel xlog.Relation) *life {
+func (t *Relations) lifetimeOf(rel xlog.Relation) *fileLifetime {
 	guess := &t.recent[rel.FileNode%recentRelations]
-	if *guess == 0 || t.lives[*guess-1].Relation != rel {
+	if *guess == 0 || t.lifetimes[*guess-1].Relation != rel {
 		if i, ok := t.current[rel]; ok {
 			*guess = i + 1
 		} else {
 			t.begin(rel, false)
 		}
 	}
-	return &t.lives[*guess-1]
+	return &t.lifetimes[*guess-1]
 }
 
 func (t *Relations) begin(rel xlog.Relation, created bool) {
 	if t.current == nil {
 		t.current = map[xlog.Relation]int{}
 	}
-	t.current[rel], t.recent[rel.FileNode%recentRelations] = len(t.lives), len(t.lives)+1
-	t.lives = append(t.lives, life{RelationSum{Relation: rel}, created})
+	t.current[rel], t.recent[rel.FileNode%recentRelations] = len(t.lifetimes), len(t.lifetimes)+1
+	t.lifetimes = append(t.lifetimes, fileLifetime{RelationSum{Relation: rel}, created})
 }
 
 // Append adds the sums of the records that follow t's.
 func (t *Relations) Append(later *Relations) {
 	t.none = t.none.Plus(later.none)
-	for i := range later.lives {
-		from := &later.lives[i]
+	for i := range later.lifetimes {
+		from := &later.lifetimes[i]
 		if from.created {
 			t.begin(from.Relation, true)
 		}
-		to := t.lifeOf(from.Relation)
+		to := t.lifetimeOf(from.Relation)
 		to.Sum = to.Plus(from.Sum)
 		to.First, to.Last = cmp.Or(to.First, from.First), cmp.Or(from.Last, to.Last)
 	}
@@ -109,26 +109,26 @@ func (t *Relations) Append(later *Relations) {
 func (t *Relations) RemoveFunc(remove func(RelationSum) bool) {
 	clear(t.current)
 	clear(t.recent[:])
-	kept := t.lives[:0]
-	for _, l := range t.lives {
-		// An empty life matters only as the end of an earlier one.
+	kept := t.lifetimes[:0]
+	for _, l := range t.lifetimes {
+		// A lifetime with no WAL matters only as the end of an earlier one.
 		if _, ends := t.current[l.Relation]; l.Sum == (Sum{}) && ends || l.Sum != (Sum{}) && !remove(l.RelationSum) {
 			t.current[l.Relation] = len(kept)
 			kept = append(kept, l)
 		}
 	}
-	t.lives = kept
+	t.lifetimes = kept
 }
 
 // Reset empties t and keeps its memory.
 func (t *Relations) Reset() {
-	t.lives, t.none = t.lives[:0], Sum{}
+	t.lifetimes, t.none = t.lifetimes[:0], Sum{}
 	clear(t.current)
 	clear(t.recent[:])
 }
 
 // Size returns about how many bytes t holds.
-func (t *Relations) Size() int { return len(t.lives) * int(unsafe.Sizeof(life{})+32) }
+func (t *Relations) Size() int { return len(t.lifetimes) * int(unsafe.Sizeof(fileLifetime{})+32) }
 
 // NoRelation returns the sum of the records that have no block.
 func (t *Relations) NoRelation() Sum { return t.none }
@@ -137,7 +137,7 @@ func (t *Relations) NoRelation() Sum { return t.none }
 // [Relations.NoRelation] they add up to all that was counted.
 func (t *Relations) Rows() []RelationSum {
 	var rows []RelationSum
-	for _, l := range t.lives {
+	for _, l := range t.lifetimes {
 		if l.Sum != (Sum{}) {
 			rows = append(rows, l.RelationSum)
 		}

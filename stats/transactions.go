@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/walsift/walsift/xlog"
-	"github.com/walsift/walsift/xlog/rmgr"
+	"github.com/walsift/walsift/xlog/txn"
 )
 
 // Transactions adds up records by top-level transaction. A subtransaction
@@ -16,11 +16,10 @@ type Transactions struct {
 	// bounds memory. Set it before the first record.
 	Top int
 
-	events  []event // not yet settled
-	subs    []xlog.XID
-	none    Sum
-	ledger  *ledger // nil until something is settled
-	decoder rmgr.Decoder
+	log    txn.Log // with runs, what has not yet been given to the ledger
+	runs   []run
+	none   Sum
+	ledger *ledger // nil until it is first needed
 }
 
 // TransactionSum is the WAL of one transaction.
@@ -57,15 +56,16 @@ func (o Outcome) String() string {
 	}
 }
 
-// event is a run of one xid's records. Which transaction they belong to may
-// depend on earlier records, so a batch only lists events, for a ledger to settle.
-type event struct {
-	TransactionSum     // ended, if it has an Outcome
-	subs           int // how many of Transactions.subs it names as its own
+// run is the sum of consecutive records of one xid. Which transaction they count
+// for may depend on earlier records, so a batch only lists its runs, and the
+// ledger places them.
+type run struct {
+	TransactionSum
+	before int // the index of the first event in the log that comes after it
 }
 
-// settleEvery bounds the events that wait when Top is set.
-const settleEvery = 1024
+// applyEvery bounds what waits for the ledger when Top is set.
+const applyEvery = 1024
 
 // Add counts a record.
 func (t *Transactions) Add(r *xlog.Record) error {
@@ -77,69 +77,49 @@ func (t *Transactions) Add(r *xlog.Record) error {
 
 // Skip notes what a record tells, and does not count it.
 func (t *Transactions) Skip(r *xlog.Record) {
-	if r.Rmgr == xlog.RmgrTransaction || r.TopXID != 0 {
+	if r.Rmgr == xlog.RmgrTransaction || r.Rmgr == xlog.RmgrStandby || r.TopXID != 0 {
 		t.note(r, Sum{}, 0)
 	}
 }
 
 func (t *Transactions) note(r *xlog.Record, s Sum, at xlog.LSN) {
-	if r.TopXID != 0 {
-		t.log(event{TransactionSum: TransactionSum{XID: r.TopXID}}, r.XID)
-	}
-	e := event{TransactionSum: TransactionSum{XID: r.XID, First: at, Last: at, Sum: s}}
-	var subs []xlog.XID
-	if r.Rmgr == xlog.RmgrTransaction {
-		switch p, _ := t.decoder.Decode(r); p := p.(type) { // a malformed payload tells nothing
-		case *rmgr.TransactionEnd:
-			e.XID, e.Outcome, subs = cmp.Or(p.PreparedXID, r.XID), Aborted, p.Subxacts
-			if p.Committed {
-				e.Outcome = Committed
-			}
-		case *rmgr.Assignment:
-			e.XID, subs = p.Top, p.Subxacts
-		default:
-			e.Outcome = outcomeByOpcode(r)
+	// Runs say when a transaction is at work, and unlike Begin events they do not
+	// depend on where a batch starts.
+	t.log.NoBegins = true
+	before := len(t.log.Events())
+	_ = t.log.Add(r) // a malformed payload still has its size
+	sum := TransactionSum{XID: r.XID, First: at, Last: at, Sum: s}
+	for _, e := range t.log.Events()[before:] {
+		// COMMIT PREPARED and ASSIGNMENT count for the transaction that they name.
+		if e.Kind == txn.End || e.Kind == txn.Assign {
+			sum.XID = e.XID
 		}
 	}
-	if e.XID == 0 {
+	switch n := len(t.runs); {
+	case sum.XID == 0:
 		t.none = t.none.Plus(s)
-		return
+	case n > 0 && t.runs[n-1].XID == sum.XID && t.runs[n-1].before == before:
+		t.runs[n-1].absorb(&sum)
+	default:
+		t.runs = append(t.runs, run{sum, before})
 	}
-	t.log(e, subs...)
-}
-
-// outcomeByOpcode ends transactions on majors whose payloads are not known, or
-// they would all be held to the end. These opcodes have never changed.
-func outcomeByOpcode(r *xlog.Record) Outcome {
-	switch r.Info & 0x70 {
-	case 0x00:
-		return Committed
-	case 0x20:
-		return Aborted
-	}
-	return Unfinished
-}
-
-func (t *Transactions) log(e event, subs ...xlog.XID) {
-	if n := len(t.events); n > 0 && len(subs) == 0 {
-		if last := &t.events[n-1]; last.XID == e.XID && last.Outcome == Unfinished && last.subs == 0 && e.Outcome == Unfinished {
-			last.absorb(&e.TransactionSum)
-			return
-		}
-	}
-	e.subs = len(subs)
-	t.events, t.subs = append(t.events, e), append(t.subs, subs...)
-	if t.Top > 0 && len(t.events)+len(t.subs) >= settleEvery {
-		t.settle()
+	if t.Top > 0 && t.waitingSize() >= applyEvery*runSize {
+		t.applyEvents()
 	}
 }
 
-func (t *Transactions) settle() {
+const runSize = int(unsafe.Sizeof(run{}))
+
+func (t *Transactions) waitingSize() int { return len(t.runs)*runSize + t.log.Size() }
+
+// applyEvents gives the ledger all that is waiting.
+func (t *Transactions) applyEvents() {
 	if t.ledger == nil {
 		t.ledger = newLedger(t.Top)
 	}
-	t.ledger.apply(t.events, t.subs)
-	t.events, t.subs = t.events[:0], t.subs[:0]
+	t.ledger.apply(&t.log, t.runs)
+	t.log.Reset()
+	t.runs = t.runs[:0]
 }
 
 // Append adds the sums of the records that follow t's. The later aggregate must
@@ -149,23 +129,23 @@ func (t *Transactions) Append(later *Transactions) {
 	if later.ledger != nil || later.Top > 0 {
 		panic("stats: Transactions.Append of an aggregate that is not a plain batch")
 	}
-	t.settle()
-	t.ledger.apply(later.events, later.subs)
+	t.applyEvents()
+	t.ledger.apply(&later.log, later.runs)
 	t.none = t.none.Plus(later.none)
 }
 
 // Reset empties t and keeps Top.
 func (t *Transactions) Reset() {
-	t.events, t.subs, t.none, t.ledger = t.events[:0], t.subs[:0], Sum{}, nil
+	t.log.Reset()
+	t.runs, t.none, t.ledger = t.runs[:0], Sum{}, nil
 }
 
 // Size returns about how many bytes t holds.
 func (t *Transactions) Size() int {
-	n := len(t.events)
-	if t.ledger != nil {
-		n += len(t.ledger.open) + len(t.ledger.ended)
+	if t.ledger == nil {
+		return t.waitingSize()
 	}
-	return n*int(unsafe.Sizeof(event{})) + 4*len(t.subs)
+	return t.waitingSize() + (t.ledger.tracker.Len()+len(t.ledger.ended))*runSize
 }
 
 // NoTransaction returns the sum of the records that belong to no transaction.
@@ -175,7 +155,7 @@ func (t *Transactions) NoTransaction() Sum { return t.none }
 // of those that Top left out. With [Transactions.NoTransaction] they add up to
 // all that was counted.
 func (t *Transactions) Rows() (rows []TransactionSum, other Sum) {
-	t.settle()
+	t.applyEvents()
 	return t.ledger.rows()
 }
 
@@ -183,6 +163,6 @@ func (t *Transactions) Rows() (rows []TransactionSum, other Sum) {
 // zero, and the rows are exact, unless Top is set and over 65,536 transactions
 // were unfinished at once: then the smaller of those were given up.
 func (t *Transactions) Unplaced() Sum {
-	t.settle()
+	t.applyEvents()
 	return t.ledger.unplaced
 }

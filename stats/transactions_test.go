@@ -109,8 +109,8 @@ func TestTooManyUnfinishedIsMarked(t *testing.T) {
 		_ = all.Add(r)
 	}
 	rows, other := all.Rows()
-	if len(all.ledger.open) > maxOpen || all.Unplaced().Records < n-maxOpen || rows[0].XID != n+1 || other != (Sum{n, 30 * n, 0}) {
-		t.Errorf("%d open, %v unplaced, rows %v, other %v", len(all.ledger.open), all.Unplaced(), rows, other)
+	if all.ledger.tracker.Len() > maxOpen || all.Unplaced().Records < n-maxOpen || rows[0].XID != n+1 || other != (Sum{n, 30 * n, 0}) {
+		t.Errorf("%d open, %v unplaced, rows %v, other %v", all.ledger.tracker.Len(), all.Unplaced(), rows, other)
 	}
 }
 
@@ -125,7 +125,7 @@ func TestAssignedSubtransactionsStayExact(t *testing.T) {
 		}
 	}
 	_ = all.Add(end(commit, 1, 0, subs...))
-	if rows, other := all.Rows(); rows[0].Records != n+n/64+1 || other != (Sum{}) || len(all.ledger.parents) > maxParents {
-		t.Errorf("rows %v, other %v, %d parents", rows, other, len(all.ledger.parents))
+	if rows, other := all.Rows(); rows[0].Records != n+n/64+1 || other != (Sum{}) || all.ledger.tracker.Len() != 0 {
+		t.Errorf("rows %v, other %v, %d open", rows, other, all.ledger.tracker.Len())
 	}
 }

@@ -1,6 +1,7 @@
 package xlog
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -17,6 +18,9 @@ const FirstNormalXID XID = 3
 // answer holds only for two that are less than 2³¹ apart, as all in use are.
 // It gives the XIDs below [FirstNormalXID] no special place.
 func (x XID) Precedes(y XID) bool { return int32(x-y) < 0 }
+
+// Compare returns -1, 0 or +1 as x precedes, equals or follows y, for sorting.
+func (x XID) Compare(y XID) int { return cmp.Compare(int32(x-y), 0) }
 
 // OID is an object identifier (Oid).
 type OID uint32

@@ -7,8 +7,12 @@ import (
 
 func TestPrecedesWrapsAround(t *testing.T) {
 	for _, pair := range [][2]XID{{3, 4}, {1<<31 - 1, 1 << 31}, {1<<32 - 1, FirstNormalXID}, {1000, 1000 + 1<<31 - 1}} {
-		if older, newer := pair[0], pair[1]; !older.Precedes(newer) || newer.Precedes(older) || older.Precedes(older) {
+		older, newer := pair[0], pair[1]
+		if !older.Precedes(newer) || newer.Precedes(older) || older.Precedes(older) {
 			t.Errorf("%d must precede %d, and nothing precedes itself", older, newer)
+		}
+		if got := [3]int{older.Compare(newer), older.Compare(older), newer.Compare(older)}; got != [3]int{-1, 0, 1} {
+			t.Errorf("%d and %d compare as %v", older, newer, got)
 		}
 	}
 }

@@ -21,11 +21,12 @@ var publicPackages = map[string][]string{
 	"xlog":          {},
 	"xlog/rmgr":     {"xlog"},
 	"xlog/page":     {"xlog", "xlog/rmgr"},
+	"xlog/txn": {"xlog", "xlog/rmgr"},
 	"xlog/xloggen":  {"xlog", "xlog/rmgr"},
 	"xlog/xlogtest": {"xlog", "xlog/xloggen"},
 	"reader":        {"xlog"},
 	"reader/ring":   {"xlog", "xlog/rmgr", "reader"},
-	"stats":         {"xlog", "xlog/rmgr"},
+	"stats":         {"xlog", "xlog/rmgr", "xlog/txn"},
 }
 
 // soleImporters names the one package that may use an import, or those under it.
