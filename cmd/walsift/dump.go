@@ -41,7 +41,7 @@ func dumpCommand() *cli.Command {
 			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print nothing but errors"},
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "at the end of WAL, wait for more"},
 			&cli.StringFlag{Name: "save-fullpage", Usage: "write each page image to a file in `DIR`, which must be new or empty"},
-			&cli.BoolFlag{Name: "skip-damage", Usage: "report damage and gaps, and go on at the next valid record"},
+			skipDamageFlag(),
 		}, exportFlags()),
 		Action: runDump,
 	}
@@ -53,14 +53,12 @@ type dump struct {
 	c     *cli.Context
 	out   io.Writer
 	pages *outfile.Dir // for --save-fullpage
-	// faulty is set once a fault has been reported and reading has gone on.
-	faulty bool
-	// manner is how input is found and faults are told: as walsift or as pg_waldump.
-	manner manner
+	mode  compatMode
 }
 
-// manner is all that differs when the program is called pg_waldump.
-type manner interface {
+// compatMode is all that differs when the program is called pg_waldump: how the input
+// is found, how faults are worded, and the exit status.
+type compatMode interface {
 	open(d *dump) error
 	// keepsTotals reports whether --stats prints its table after this error.
 	keepsTotals(d *dump, summary reader.Summary, err error) bool
@@ -68,16 +66,16 @@ type manner interface {
 }
 
 func runDump(c *cli.Context) error {
-	d := &dump{c: c, out: c.App.Writer, manner: new(ownManner)}
+	d := &dump{c: c, out: c.App.Writer, mode: new(walsiftMode)}
 	if invocationOf(c).pgWaldump {
-		d.manner = new(aliasManner)
+		d.mode = new(pgWaldumpMode)
 	}
 	for _, s := range invocationOf(c).settings {
 		if s.Name == "stats" && s.HasValue && s.Value != "rmgr" && s.Value != "record" {
 			return usageErrorf("unrecognized value for option --stats: %s", s.Value)
 		}
 	}
-	err := d.manner.open(d)
+	err := d.mode.open(d)
 	if errors.Is(err, waldump.ErrListRmgrs) {
 		_, err = fmt.Fprintln(d.out, strings.Join(waldump.RmgrNames(), "\n"))
 		return err
@@ -98,7 +96,7 @@ func runDump(c *cli.Context) error {
 	if _, inWAL := errors.AsType[*reader.Error](err); d.pages != nil && (err == nil || inWAL) {
 		err = cmp.Or(d.pages.Commit(), err) // the directory stays, even if no image was found
 	}
-	return d.manner.conclude(d, summary, err)
+	return d.mode.conclude(d, summary, err)
 }
 
 func (d *dump) print() (reader.Summary, error) {
@@ -152,7 +150,7 @@ func (d *dump) printLines() (reader.Summary, error) {
 		}
 		_, err := d.out.Write(text)
 		for _, bad := range l.Malformed {
-			d.report(fmt.Errorf("%s: %w", d.fileAt(bad.LSN), bad.Err))
+			d.reportMalformed(bad)
 		}
 		return err
 	})
@@ -165,7 +163,7 @@ func (d *dump) printTotals() (reader.Summary, error) {
 		return nil
 	})
 	d.progress.stop()
-	if d.c.Bool("quiet") || summary.Records == 0 || !d.manner.keepsTotals(d, summary, err) {
+	if d.c.Bool("quiet") || summary.Records == 0 || !d.mode.keepsTotals(d, summary, err) {
 		return summary, err
 	}
 	byType := d.c.String("stats") == "record"
@@ -183,12 +181,6 @@ func (d *dump) noteMissingPayloads(what string) {
 		note(d.c, "this is WAL of PostgreSQL %v, for which walsift has no %s (only for %v to %v); positions, sizes and block references are exact",
 			v, what, xlog.OldestVersion, xlog.NewestVersion)
 	}
-}
-
-// report tells of a fault that reading goes on after.
-func (d *dump) report(err error) {
-	d.faulty = true
-	invocationOf(d.c).say("error", err.Error())
 }
 
 // scanDump is reader.Scan over the dump's input, and saves page images if asked.

@@ -11,9 +11,9 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// aliasManner is dump through a link named pg_waldump: that program's input, its
+// pgWaldumpMode is dump through a link named pg_waldump: that program's input, its
 // messages and its exit status.
-type aliasManner struct {
+type pgWaldumpMode struct {
 	target *waldump.Target
 
 	awaited xlog.LSN // where --follow misses a file
@@ -23,7 +23,7 @@ type aliasManner struct {
 // lateSegment is how long pg_waldump --follow waits for the next file.
 const lateSegment = 5 * time.Second
 
-func (m *aliasManner) open(d *dump) error {
+func (m *pgWaldumpMode) open(d *dump) error {
 	if len(invocationOf(d.c).args) == 0 {
 		return usageErrorf("no arguments specified")
 	}
@@ -60,7 +60,7 @@ func (m *aliasManner) open(d *dump) error {
 
 // wait gives up where pg_waldump does: before the first record, at a short file,
 // and when the next file is late.
-func (m *aliasManner) wait(e *reader.Error) error {
+func (m *pgWaldumpMode) wait(e *reader.Error) error {
 	missing, ok := errors.AsType[*reader.MissingError](e.Err)
 	switch {
 	case !ok && e.Last < m.target.Start, ok && missing.Short:
@@ -75,7 +75,7 @@ func (m *aliasManner) wait(e *reader.Error) error {
 }
 
 // waitOnDamage never ends, since pg_waldump takes damage for WAL yet to come.
-func (*aliasManner) waitOnDamage(ctx context.Context, e *reader.Error) error {
+func (*pgWaldumpMode) waitOnDamage(ctx context.Context, e *reader.Error) error {
 	if _, ok := errors.AsType[*xlog.FormatError](e.Err); !ok {
 		return e
 	}
@@ -85,7 +85,7 @@ func (*aliasManner) waitOnDamage(ctx context.Context, e *reader.Error) error {
 
 // keepsTotals loses the table where pg_waldump does: at a missing or short file,
 // and up to 14 at Ctrl-C.
-func (m *aliasManner) keepsTotals(d *dump, summary reader.Summary, err error) bool {
+func (m *pgWaldumpMode) keepsTotals(d *dump, summary reader.Summary, err error) bool {
 	if d.c.Err() != nil {
 		return m.survivesInterrupt(d)
 	}
@@ -96,12 +96,12 @@ func (m *aliasManner) keepsTotals(d *dump, summary reader.Summary, err error) bo
 	return err == nil || invalid
 }
 
-func (m *aliasManner) survivesInterrupt(d *dump) bool {
+func (m *pgWaldumpMode) survivesInterrupt(d *dump) bool {
 	sig, _ := errors.AsType[interruption](context.Cause(d.c.Context))
 	return m.target.Format.Version >= 15 && sig.status() == statusSignal+2 // SIGINT
 }
 
-func (m *aliasManner) conclude(d *dump, summary reader.Summary, err error) error {
+func (m *pgWaldumpMode) conclude(d *dump, summary reader.Summary, err error) error {
 	if d.c.Err() != nil && m.survivesInterrupt(d) {
 		return exitStatus(statusOK)
 	}
@@ -119,7 +119,7 @@ func (m *aliasManner) conclude(d *dump, summary reader.Summary, err error) error
 }
 
 // fail prints err if it is in pg_waldump's words, and returns it if not.
-func (*aliasManner) fail(d *dump, err error) error {
+func (*pgWaldumpMode) fail(d *dump, err error) error {
 	failure, ok := errors.AsType[*waldump.Failure](err)
 	if !ok {
 		return err

@@ -13,36 +13,30 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// ownManner is walsift dump: any input, the true cause of each fault, and the
+// walsiftMode is walsift dump: any input, the true cause of each fault, and the
 // ordinary end of WAL as a note.
-type ownManner struct {
+type walsiftMode struct {
 	// pg_waldump reads on through a segment whose system identifier differs, so
-	// dump does too, and tells of it afterwards.
-	mu        sync.Mutex
-	strangers map[xlog.LSN]*reader.Error
+	// dump does too, and reports it afterwards.
+	mu            sync.Mutex
+	otherClusters map[xlog.LSN]*reader.Error
 
 	awaited string // the missing segment that --follow last told of
 }
 
-func (m *ownManner) open(d *dump) error {
+func (m *walsiftMode) open(d *dump) error {
 	method, err := flagValue(d.c, "read", reader.ParseMethod)
 	if err != nil {
 		return err
 	}
-	m.strangers = map[xlog.LSN]*reader.Error{}
+	m.otherClusters = map[xlog.LSN]*reader.Error{}
 	d.input, err = openInputWith(d.c, reader.Options{Method: method, WholePages: true, OnOtherCluster: func(e *reader.Error) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.strangers[e.LSN] = e
+		m.otherClusters[e.LSN] = e
 	}})
 	if err != nil {
 		return err
-	}
-	if d.c.Bool("skip-damage") {
-		d.scan.OnError = func(e *reader.Error) error {
-			d.report(e)
-			return nil
-		}
 	}
 	if d.c.Bool("follow") && d.scan.Range.End == 0 && d.c.NArg() > 0 {
 		// There is no more to wait for at the end of the last file named.
@@ -60,18 +54,19 @@ func (m *ownManner) open(d *dump) error {
 	return nil
 }
 
-func (*ownManner) keepsTotals(*dump, reader.Summary, error) bool { return true }
+func (*walsiftMode) keepsTotals(*dump, reader.Summary, error) bool { return true }
 
-func (m *ownManner) conclude(d *dump, summary reader.Summary, err error) error {
+func (m *walsiftMode) conclude(d *dump, summary reader.Summary, err error) error {
 	d.progress.stop()
 	f := d.archive.Format()
-	for _, start := range slices.Sorted(maps.Keys(m.strangers)) {
+	for _, start := range slices.Sorted(maps.Keys(m.otherClusters)) {
 		// Workers may have looked at segments that were not printed from.
-		if e := m.strangers[start]; start < summary.End && f.SegmentEnd(start) > summary.First && !d.faulty {
+		if e := m.otherClusters[start]; start < summary.End && f.SegmentEnd(start) > summary.First && d.status == statusOK {
 			d.report(fmt.Errorf("%s: %w", e.File, e.Err))
 		}
 	}
-	if e := summary.Ending; err == nil && e != nil && e.Cause == reader.Recycled && summary.Records == 0 && d.scan.Range.Start == 0 {
+	readNothing := err == nil && summary.Records == 0 && d.scan.Range.Start == 0
+	if e := summary.Ending; readNothing && e != nil && e.Cause == reader.Recycled {
 		return withStatus(statusDamage, fmt.Errorf("%s: the file is recycled, and holds none of the WAL that its name says: %w", e.File, e.Err))
 	}
 	if d.c.Bool("quiet") && !suspicious(summary.Ending) {
@@ -80,10 +75,7 @@ func (m *ownManner) conclude(d *dump, summary reader.Summary, err error) error {
 	if bad, ok := errors.AsType[*waldump.PageError](err); ok {
 		return withStatus(statusDamage, fmt.Errorf("%s: %w: %w", d.fileAt(bad.LSN), bad, bad.Err))
 	}
-	if err = d.finish(d.c, summary, err); err == nil && d.faulty {
-		return exitStatus(statusDamage)
-	}
-	return err
+	return d.finish(d.c, summary, err)
 }
 
 // suspicious reports whether the WAL ends in a bad record or a short file, rather

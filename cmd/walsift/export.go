@@ -13,7 +13,6 @@ import (
 	"github.com/walsift/walsift/cmd/internal/outfile"
 	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/reader"
-	"github.com/walsift/walsift/xlog"
 )
 
 // exportFlags declares dump's options that choose a format, a file and a shard.
@@ -146,6 +145,6 @@ func (d *dump) writeFormat() (reader.Summary, error) {
 	d.noteMissingPayloads("record types, descriptions or fields")
 	return export.Write(d.c.Context, d.out, d.archive, d.scan, export.Options{
 		Format: export.Format(format), PerBlock: d.c.Bool("per-block"), Location: localZone(), Terminal: isTerminal(d.out),
-		OnMalformed: func(at xlog.LSN, err error) { d.report(fmt.Errorf("%s: %w", d.fileAt(at), err)) },
+		OnMalformed: d.reportMalformed,
 	})
 }

@@ -8,9 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
 	"github.com/walsift/walsift/cmd/internal/find"
 	"github.com/walsift/walsift/cmd/internal/units"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 func findCommand() *cli.Command {
@@ -74,13 +74,13 @@ func runFind(c *cli.Context) error {
 		return err
 	}
 	finder := find.New(o)
-	s, err := openSearch(c, finder.Names())
+	in, err := openSearch(c, finder.Names())
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	report, summary, err := finder.Run(c.Context, s.archive, s.scan)
-	return s.conclude(c, report.Document(localZone()), summary, err)
+	defer in.close()
+	report, summary, err := finder.Run(c.Context, in.archive, in.checkedScan())
+	return in.concludeSearch(c, report.Document(localZone()), summary, err)
 }
 
 func runFindAt(c *cli.Context) error {
@@ -93,17 +93,17 @@ func runFindAt(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	s, err := openSearch(c, catalog.New(catalog.Options{}))
+	in, err := openSearch(c, catalog.New(catalog.Options{}))
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	moment, summary, err := find.At(c.Context, s.archive, s.scan, t)
+	defer in.close()
+	moment, summary, err := find.At(c.Context, in.archive, in.checkedScan(), t)
 	if moment.LSN != 0 {
-		return s.conclude(c, moment.Document(localZone()), summary, err)
+		return in.concludeSearch(c, moment.Document(localZone()), summary, err)
 	}
-	if err = s.finish(c, summary, err); err != nil {
-		return err
+	if ending := in.finish(c, summary, err); err != nil {
+		return ending
 	}
 	last := "it holds no commit"
 	if !moment.LastCommitTime.IsZero() {

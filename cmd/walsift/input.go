@@ -10,9 +10,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/checked"
 	"github.com/walsift/walsift/cmd/internal/waldump"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/rmgr"
 )
 
 // inputFlags declares the options of a command that reads WAL.
@@ -41,6 +43,10 @@ type input struct {
 	// reports to progress.
 	scan     reader.ScanOptions
 	progress *progress
+
+	inv *invocation
+	// status is the exit status that the faults reported so far call for.
+	status int
 }
 
 // openInput opens the WAL of a command that has inputFlags.
@@ -80,11 +86,15 @@ func openInputWith(c *cli.Context, o reader.Options) (*input, error) {
 	for _, text := range a.Notes() {
 		note(c, "%s", text)
 	}
-	return newInput(c, a, selected), nil
+	in := newInput(c, a, selected)
+	if c.Bool("skip-damage") {
+		in.scan.OnError = in.skipDamage
+	}
+	return in, nil
 }
 
 func newInput(c *cli.Context, a *reader.Archive, selected *waldump.Options) *input {
-	in := &input{archive: a, progress: startProgress(c, "reading")}
+	in := &input{archive: a, inv: invocationOf(c), progress: startProgress(c, "reading")}
 	start, end := a.Bounds()
 	in.scan = reader.ScanOptions{
 		Range:      reader.Range{Start: selected.Start, End: selected.End},
@@ -101,6 +111,32 @@ func (in *input) close() {
 	_ = in.archive.Close() // it was only read
 }
 
+// report tells of a fault in the WAL that the command reads past. The command still
+// gives its answer, but then exits with status 1.
+func (in *input) report(fault error) {
+	in.inv.say("error", fault.Error())
+	in.status = max(in.status, statusDamage)
+}
+
+func (in *input) reportMalformed(e *rmgr.PayloadError) {
+	in.report(fmt.Errorf("%s: %w", in.fileAt(e.LSN), e))
+}
+
+// checkedScan returns the options of a scan that reports malformed payloads.
+func (in *input) checkedScan() checked.Options {
+	return checked.Options{ScanOptions: in.scan, OnMalformed: in.reportMalformed}
+}
+
+func skipDamageFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "skip-damage", Usage: "report damage and gaps, and go on at the next valid record"}
+}
+
+// skipDamage is the scan's OnError under --skip-damage.
+func (in *input) skipDamage(fault *reader.Error) error {
+	in.report(fault)
+	return nil
+}
+
 // finish takes what a scan of the input returned. It notes how the WAL ended,
 // and returns the error to end the command with.
 func (in *input) finish(c *cli.Context, summary reader.Summary, err error) error {
@@ -110,6 +146,9 @@ func (in *input) finish(c *cli.Context, summary reader.Summary, err error) error
 	}
 	if err == nil && summary.Ending != nil {
 		note(c, "%v", summary.Ending)
+	}
+	if err == nil && in.status != statusOK {
+		return exitStatus(in.status)
 	}
 	return err
 }

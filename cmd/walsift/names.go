@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,9 +8,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
-	"github.com/walsift/walsift/reader"
+	"github.com/walsift/walsift/cmd/internal/checked"
+	"github.com/walsift/walsift/cmd/internal/names"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 func namesCommand() *cli.Command {
@@ -43,35 +43,42 @@ func namesFlags() []cli.Flag {
 
 // prepareNames reads the sources of a command that has namesFlags, and sets up
 // the scan that learns from the WAL.
-func (in *input) prepareNames(c *cli.Context, names *catalog.Catalog) error {
+func (in *input) prepareNames(c *cli.Context, known *catalog.Catalog) error {
 	// At the default pace of collection, the heap would be twice what the catalog holds.
 	debug.SetGCPercent(30)
-	return readNameSources(c, in.archive.Format(), names)
+	return readNameSources(c, in.archive.Format(), known)
 }
 
-func readNameSources(c *cli.Context, of xlog.Format, names *catalog.Catalog) error {
+func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
 	if dir := c.String("pgdata"); c.IsSet("pgdata") {
 		_, err := os.ReadDir(dir)
 		if err == nil {
-			err = names.ReadDataDirectory(os.DirFS(dir), of)
+			err = known.ReadDataDirectory(os.DirFS(dir), of)
 		}
 		if err != nil {
 			return fmt.Errorf("--pgdata %s: %w", dir, err)
 		}
 	}
 	for _, path := range c.StringSlice("names") {
-		f, err := os.Open(path)
-		if err == nil {
-			err = errors.Join(names.ReadCSV(f), f.Close())
-		}
+		entries, err := readNamesList(path)
 		if err != nil {
 			return fmt.Errorf("--names %s: %w", path, err)
 		}
+		known.AddList(entries)
 	}
-	for _, text := range names.Notes() {
+	for _, text := range known.Notes() {
 		note(c, "%s", text)
 	}
 	return nil
+}
+
+func readNamesList(path string) ([]catalog.Entry, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return names.ReadCSV(f)
 }
 
 func runNames(c *cli.Context) error {
@@ -79,26 +86,27 @@ func runNames(c *cli.Context) error {
 		if c.NArg() > 0 {
 			return usageErrorf("--sql reads no WAL")
 		}
-		_, err := io.WriteString(c.App.Writer, catalog.Query)
+		_, err := io.WriteString(c.App.Writer, names.Query)
 		return err
 	}
-	names := catalog.New(catalog.Options{})
-	if c.NArg() == 0 && !c.IsSet("path") && !c.IsSet("start") && (c.IsSet("pgdata") || c.IsSet("names")) {
-		if err := readNameSources(c, xlog.Format{}, names); err != nil {
+	known := catalog.New(catalog.Options{})
+	noWAL := c.NArg() == 0 && !c.IsSet("path") && !c.IsSet("start")
+	if noWAL && (c.IsSet("pgdata") || c.IsSet("names")) {
+		if err := readNameSources(c, xlog.Format{}, known); err != nil {
 			return err
 		}
-		names.Finish()
-		return writeReport(c, names.Document())
+		known.Finish()
+		return writeReport(c, names.Document(known))
 	}
-	s, err := openSearch(c, names)
+	in, err := openSearch(c, known)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	summary, err := reader.Scan(c.Context, s.archive, s.scan, func() *catalog.Batch { return new(catalog.Batch) }, func(b *catalog.Batch) error {
-		names.Learn(b)
+	defer in.close()
+	summary, err := checked.Scan(c.Context, in.archive, in.checkedScan(), func() *catalog.Batch { return new(catalog.Batch) }, func(b *catalog.Batch) error {
+		known.Learn(b)
 		return nil
 	})
-	names.Finish()
-	return s.conclude(c, names.Document(), summary, err)
+	known.Finish()
+	return in.concludeSearch(c, names.Document(known), summary, err)
 }

@@ -21,6 +21,7 @@ func BenchmarkCommands(b *testing.B) {
 		{"jsonl", []string{"dump", "--format=jsonl"}},
 		{"verify", []string{"verify"}},
 		{"find", []string{"find"}},
+		{"by-table", []string{"stats", "--by=table"}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			args := slices.Concat([]string{"walsift"}, c.args, []string{"-j1", wal})

@@ -43,7 +43,7 @@ func runReplay(c *cli.Context) error {
 	}
 	defer in.close()
 
-	options.Range = in.scan.Range
+	options.Range, options.OnMalformed = in.scan.Range, in.reportMalformed
 	stage := "reading"
 	options.OnProgress = func(now string, done, total int64) {
 		if now != stage {

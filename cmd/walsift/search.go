@@ -1,26 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
-// search is an input that is read to its end whatever its faults: what is sought
-// may lie beyond them.
-type search struct {
-	*input
-	status int
-}
-
-// openSearch opens the input, and reads the other sources of names.
-func openSearch(c *cli.Context, names *catalog.Catalog) (*search, error) {
+// openSearch opens the input of find or names, and reads the other sources of names.
+// The scan goes on past every fault, since what is sought may lie beyond it.
+func openSearch(c *cli.Context, names *catalog.Catalog) (*input, error) {
 	in, err := openInput(c)
 	if err != nil {
 		return nil, err
@@ -36,29 +31,23 @@ func openSearch(c *cli.Context, names *catalog.Catalog) (*search, error) {
 		in.close()
 		return nil, err
 	}
-	s := &search{input: in}
-	s.scan.OnError = func(fault *reader.Error) error {
-		invocationOf(c).say("error", fault.Error())
+	in.scan.OnError = func(fault *reader.Error) error {
+		in.report(fault)
 		if fault.Resume != 0 {
-			note(c, "going on at %v; a recovery cannot, unless its base backup is from there or later", fault.Resume)
+			note(c, "going on at %v; a recovery gets that far only from a base backup that started there or later", fault.Resume)
 		}
-		s.status = max(s.status, statusOf(fault))
+		in.status = max(in.status, statusOf(fault))
 		return nil
 	}
-	return s, nil
+	return in, nil
 }
 
-// conclude prints what was found, and returns the error to end the command with.
-func (s *search) conclude(c *cli.Context, d *render.Document, summary reader.Summary, err error) error {
-	err = s.finish(c, summary, err)
-	if _, inWAL := errors.AsType[*reader.Error](err); err != nil && !inWAL {
-		return err
+// concludeSearch prints what was found, and returns the error to end the command with.
+func (in *input) concludeSearch(c *cli.Context, d *render.Document, summary reader.Summary, err error) error {
+	_, inWAL := errors.AsType[*reader.Error](err)
+	ending := in.finish(c, summary, err)
+	if err != nil && !inWAL {
+		return ending
 	}
-	if writeErr := writeReport(c, d); writeErr != nil {
-		return writeErr
-	}
-	if err == nil && s.status != statusOK {
-		return exitStatus(s.status)
-	}
-	return err
+	return cmp.Or(writeReport(c, d), ending)
 }

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/walsift/walsift/cmd/internal/breakdown"
-	"github.com/walsift/walsift/cmd/internal/catalog"
 	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -31,9 +29,7 @@ func statsCommand() *cli.Command {
 			&cli.StringFlag{Name: "top", Usage: "keep the `N` largest rows, and add up the rest as (other)"},
 			&cli.StringFlag{Name: "bucket", Usage: "with --by time, each row is `DURATION` long", DefaultText: "what gives at most 60 rows"},
 			formatFlag("json", "csv", "html"),
-		}, namesFlags(), inputFlags(), filterFlags(), windowFlags(), []cli.Flag{
-			&cli.BoolFlag{Name: "skip-damage", Usage: "report damage and gaps, and go on at the next valid record"},
-		}),
+		}, namesFlags(), inputFlags(), filterFlags(), windowFlags(), []cli.Flag{skipDamageFlag()}),
 		Action: runStats,
 	}
 }
@@ -65,9 +61,9 @@ func runStats(c *cli.Context) error {
 		return err
 	}
 	defer in.close()
+	counter := breakdown.New(o)
 	if o.By.NeedsNames() || c.IsSet("names") || c.IsSet("pgdata") {
-		o.Names = catalog.New(catalog.Options{})
-		if err := in.prepareNames(c, o.Names); err != nil {
+		if err := in.prepareNames(c, counter.Names()); err != nil {
 			return err
 		}
 	}
@@ -75,21 +71,20 @@ func runStats(c *cli.Context) error {
 		note(c, "this is WAL of PostgreSQL %v, in which walsift reads no record types, names, times or subtransactions (only in %v to %v); sizes are exact",
 			v, xlog.OldestVersion, xlog.NewestVersion)
 	}
-	var skipped error
-	if c.Bool("skip-damage") {
-		in.scan.OnError = func(e *reader.Error) error {
-			invocationOf(c).say("error", e.Error())
-			skipped = exitStatus(statusDamage)
-			return nil
-		}
-	}
-	o.Around = in.scan.Range
+	counter.Around = in.scan.Range
 	if err := in.selectWindow(c); err != nil {
 		return err
 	}
 
-	o.Scan = in.scan
-	report, read, err := breakdown.Read(c.Context, in.archive, o)
+	counter.Scan = in.checkedScan()
+	skipped := false
+	if skip := in.scan.OnError; skip != nil {
+		counter.Scan.OnError = func(e *reader.Error) error {
+			skipped = true
+			return skip(e)
+		}
+	}
+	report, read, err := counter.Read(c.Context, in.archive)
 	in.progress.stop()
 	if c.Context.Err() != nil {
 		return c.Context.Err()
@@ -97,8 +92,8 @@ func runStats(c *cli.Context) error {
 	if err != nil && read.Records == 0 {
 		return in.finish(c, read, err)
 	}
-	if writeErr := writeReport(c, report.Document(read, err == nil && skipped == nil, localZone())); writeErr != nil {
+	if writeErr := writeReport(c, report.Document(read, err == nil && !skipped, localZone())); writeErr != nil {
 		return writeErr
 	}
-	return cmp.Or(in.finish(c, read, err), skipped)
+	return in.finish(c, read, err)
 }

@@ -3,8 +3,9 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/walsift/walsift/cmd/internal/verify"
+	"github.com/walsift/walsift/cmd/internal/verifyreport"
 	"github.com/walsift/walsift/reader"
+	"github.com/walsift/walsift/reader/verify"
 )
 
 func verifyCommand() *cli.Command {
@@ -33,15 +34,15 @@ func runVerify(c *cli.Context) error {
 		return err
 	}
 	defer in.close()
-	report, err := verify.Run(c.Context, in.archive, in.scan)
+	report, err := verify.Run(c.Context, in.archive, verify.Options{Range: in.scan.Range, Workers: in.scan.Workers, OnProgress: in.scan.OnProgress})
 	if err != nil {
 		return err
 	}
 	in.progress.stop()
-	if err := writeReport(c, report.Document(localZone())); err != nil {
+	if err := writeReport(c, verifyreport.Document(report, localZone())); err != nil {
 		return err
 	}
-	if !report.OK {
+	if !report.OK() {
 		return exitStatus(statusDamage)
 	}
 	return nil

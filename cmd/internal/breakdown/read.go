@@ -4,30 +4,45 @@ import (
 	"context"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
+	"github.com/walsift/walsift/cmd/internal/checked"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/stats"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 // Options say what [Read] counts, and how.
 type Options struct {
-	Scan   reader.ScanOptions
-	Around reader.Range // that Scan.Range was narrowed from: it may name relations, and end transactions
+	Scan checked.Options
+	// Around is the range that --since and --until narrowed Scan.Range from. Its other
+	// records are not counted, but may name relations and end transactions.
+	Around reader.Range
 	By     By
 	Top    int           // all rows if zero
 	Bucket time.Duration // chosen from the span of time if zero
 
-	// Names is what is known beforehand, and learns from the WAL. Only a report
-	// that [By.NeedsNames] uses it.
-	Names *catalog.Catalog
 }
+
+// Counter makes one report.
+type Counter struct {
+	// Options may be changed until Read, except for By and Top.
+	Options
+	storage *storage
+}
+
+// New returns a Counter.
+func New(o Options) *Counter { return &Counter{o, newStorage(o.By, o.Top)} }
+
+// Names returns the catalog that names the rows, for other sources to be read into
+// before Read.
+func (c *Counter) Names() *catalog.Catalog { return c.storage.names }
 
 // NeedsNames reports whether the rows are named from a catalog.
 func (b By) NeedsNames() bool { return b == Relation || b == Table || b == Database }
 
 // Read scans an archive. After an error too, the report is of all that was read.
-func Read(ctx context.Context, a *reader.Archive, o Options) (*Report, reader.Summary, error) {
+func (c *Counter) Read(ctx context.Context, a *reader.Archive) (*Report, reader.Summary, error) {
+	o := c.Options
 	switch o.By {
 	case Rmgr:
 		totals, read, err := scanTotals(ctx, a, o.Scan)
@@ -45,15 +60,15 @@ func Read(ctx context.Context, a *reader.Archive, o Options) (*Report, reader.Su
 		read, err := scan(ctx, a, o.Scan, fresh, all.Append)
 		return byTime(all, o.Top), read, err
 	default:
-		all := newStorage(o.By, o.Top, o.Names)
+		all := c.storage
 		read, err := scanAround(ctx, a, o, func() *namedRelations { return new(namedRelations) }, all.join)
 		return all.report().finish(o.Top), read, err
 	}
 }
 
-func scanTotals(ctx context.Context, a *reader.Archive, o reader.ScanOptions) (*stats.Totals, reader.Summary, error) {
+func scanTotals(ctx context.Context, a *reader.Archive, o checked.Options) (*stats.Totals, reader.Summary, error) {
 	var all stats.Totals
-	read, err := reader.Scan(ctx, a, o, func() *stats.Totals { return new(stats.Totals) }, func(b *stats.Totals) error {
+	read, err := checked.Scan(ctx, a, o, func() *stats.Totals { return new(stats.Totals) }, func(b *stats.Totals) error {
 		all.Append(b)
 		return nil
 	})
@@ -81,13 +96,13 @@ func (f *filtered[A]) Add(r *xlog.Record) error {
 	return nil
 }
 
-func scan[A aggregate](ctx context.Context, a *reader.Archive, o reader.ScanOptions, fresh func() A, join func(A)) (reader.Summary, error) {
+func scan[A aggregate](ctx context.Context, a *reader.Archive, o checked.Options, fresh func() A, join func(A)) (reader.Summary, error) {
 	if o.Limit > 0 {
 		o.Range, o.Limit = rangeOfLimit(ctx, a, o), 0
 	}
 	filter := o.Filter
 	o.Filter = reader.Filter{}
-	return reader.Scan(ctx, a, o,
+	return checked.Scan(ctx, a, o,
 		func() *filtered[A] {
 			b := fresh()
 			return &filtered[A]{b, b, &filter}
@@ -99,11 +114,11 @@ func scan[A aggregate](ctx context.Context, a *reader.Archive, o reader.ScanOpti
 }
 
 // scanAround is scan, and also shows the aggregate the records around the range.
-// Faults there are no concern of the report's.
+// Faults there are not reported, since those records are not counted.
 func scanAround[A aggregate](ctx context.Context, a *reader.Archive, o Options, fresh func() A, join func(A)) (reader.Summary, error) {
 	skim := func(r reader.Range) {
 		s := o.Scan
-		s.Range, s.Limit, s.OnError = r, 0, func(*reader.Error) error { return nil }
+		s.Range, s.Limit, s.OnMalformed, s.OnError = r, 0, nil, func(*reader.Error) error { return nil }
 		s.Filter = reader.Filter{Func: func(*xlog.Record) bool { return false }}
 		_, _ = scan(ctx, a, s, fresh, join)
 	}
@@ -119,8 +134,8 @@ func scanAround[A aggregate](ctx context.Context, a *reader.Archive, o Options, 
 
 // rangeOfLimit ends the range where the limit is reached, since a scan without
 // the filter cannot count towards it. That scan meets any fault again.
-func rangeOfLimit(ctx context.Context, a *reader.Archive, o reader.ScanOptions) reader.Range {
-	if o.OnError != nil {
+func rangeOfLimit(ctx context.Context, a *reader.Archive, o checked.Options) reader.Range {
+	if o.OnMalformed = nil; o.OnError != nil {
 		o.OnError = func(*reader.Error) error { return nil }
 	}
 	if totals, _, _ := scanTotals(ctx, a, o); totals.Total().Records == o.Limit {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
 	"github.com/walsift/walsift/stats"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 // namedRelations counts relations and learns their names in one pass.
@@ -17,13 +17,12 @@ type namedRelations struct {
 }
 
 func (b *namedRelations) Add(r *xlog.Record) error {
-	_ = b.names.Add(r) // a malformed payload names nothing, and still has its size
-	return b.relations.Add(r)
+	return cmp.Or(b.relations.Add(r), b.names.Add(r))
 }
 
 func (b *namedRelations) Skip(r *xlog.Record) {
 	b.relations.Skip(r)
-	_ = b.names.Add(r)
+	_ = b.names.Add(r) // the scan reports a malformed payload
 }
 
 func (b *namedRelations) Size() int { return b.relations.Size() + b.names.Size() }
@@ -40,9 +39,9 @@ type storage struct {
 	top     int
 	names   *catalog.Catalog
 	files   stats.Relations
-	deleted map[xlog.Relation][]catalog.Forgotten // still in files
-	waiting int                                   // in deleted
-	folded  map[foldKey]stats.RelationSum
+	deleted map[xlog.Relation][]catalog.Forgotten   // still in files
+	waiting int                                     // in deleted
+	folded  map[catalog.Forgotten]stats.RelationSum // by part of a table, or by database
 
 	// By relation, the deleted files that may be among the top rows, and the rest.
 	largest []deletedFile
@@ -54,23 +53,20 @@ type deletedFile struct {
 	catalog.Forgotten
 }
 
-type foldKey struct {
-	database xlog.OID
-	part     catalog.Part
-}
-
-// A fold goes through all files, so it waits until a deleted one stands against
-// each foldCost bytes of them.
+// fold scans every file, so it is run only when deletions are frequent enough to repay
+// that: when there is one for each foldCost bytes that the files' sums take.
 const foldCost = 512
 
-func newStorage(by By, top int, names *catalog.Catalog) *storage {
-	s := &storage{by: by, top: top, names: names, deleted: map[xlog.Relation][]catalog.Forgotten{}, folded: map[foldKey]stats.RelationSum{}}
-	if by != Relation || top > 0 {
-		names.ForgetDeleted(func(f catalog.Forgotten) {
+func newStorage(by By, top int) *storage {
+	s := &storage{by: by, top: top, deleted: map[xlog.Relation][]catalog.Forgotten{}, folded: map[catalog.Forgotten]stats.RelationSum{}}
+	var o catalog.Options
+	if everyFileHasARow := by == Relation && top == 0; !everyFileHasARow {
+		o.OnForget = func(f catalog.Forgotten) {
 			s.deleted[f.File] = append(s.deleted[f.File], f)
 			s.waiting++
-		})
+		}
 	}
+	s.names = catalog.New(o)
 	return s
 }
 
@@ -82,25 +78,26 @@ func (s *storage) join(b *namedRelations) {
 	}
 }
 
+// fold takes the deleted files out of s.files, and adds them up.
 func (s *storage) fold() {
-	s.files.RemoveFunc(func(life stats.RelationSum) bool {
-		deleted := s.deleted[life.Relation]
-		i := slices.IndexFunc(deleted, func(f catalog.Forgotten) bool { return f.From <= life.Last && life.Last <= f.Until })
+	s.files.RemoveFunc(func(file stats.RelationSum) bool {
+		deleted := s.deleted[file.Relation]
+		i := slices.IndexFunc(deleted, func(f catalog.Forgotten) bool { return f.From <= file.Last && file.Last <= f.Until })
 		if i < 0 {
 			return false
 		}
 		if s.by == Relation {
-			s.largest = append(s.largest, deletedFile{life, deleted[i]})
+			s.largest = append(s.largest, deletedFile{file, deleted[i]})
 			return true
 		}
-		key := foldKey{database: life.Relation.Database}
-		if s.by == Table {
-			key.part = deleted[i].Part
+		key := deleted[i].Part()
+		if s.by == Database {
+			key = catalog.Forgotten{File: key.File}
 		}
 		if sum, ok := s.folded[key]; ok {
-			life.Sum, life.Last = life.Plus(sum.Sum), max(life.Last, sum.Last)
+			file.Sum, file.Last = file.Plus(sum.Sum), max(file.Last, sum.Last)
 		}
-		s.folded[key] = life
+		s.folded[key] = file
 		return true
 	})
 	clear(s.deleted)
@@ -127,18 +124,22 @@ func (s *storage) trim() {
 // named yields each sum, with what its files were at their last record. So a
 // table that is renamed, as VACUUM FULL renames its copy, stays in one row.
 func (s *storage) named(yield func(stats.RelationSum, catalog.Relation) bool) {
-	for _, life := range s.files.Rows() {
-		if known, _ := s.names.Lookup(life.Relation, life.Last); !yield(life, known) {
+	for _, file := range s.files.Rows() {
+		if known, _ := s.names.Lookup(file.Relation, file.Last); !yield(file, known) {
 			return
 		}
 	}
 	for _, f := range s.largest {
-		if !yield(f.RelationSum, s.names.Recall(f.Forgotten, f.Last)) {
+		if !yield(f.RelationSum, f.Lookup(f.Last)) {
 			return
 		}
 	}
 	for key, sum := range s.folded {
-		if !yield(sum, s.names.Describe(key.part, key.database, sum.Last)) {
+		known := catalog.Relation{Database: s.names.DatabaseName(key.File.Database, sum.Last)}
+		if s.by == Table {
+			known = key.Lookup(sum.Last)
+		}
+		if !yield(sum, known) {
 			return
 		}
 	}
@@ -153,9 +154,9 @@ func (s *storage) report() *Report {
 	s.names.Finish()
 	s.fold()
 	r, rows := &Report{by: s.by}, map[group]int{}
-	for life, known := range s.named {
-		row := rowOf(s.by, life.Relation, known)
-		g := group{key: row.Key, name: row.Name, database: life.Relation.Database}
+	for file, known := range s.named {
+		row := rowOf(s.by, file.Relation, known)
+		g := group{key: row.Key, name: row.Name, database: file.Relation.Database}
 		switch {
 		case s.by == Database:
 			g.name = ""
@@ -164,9 +165,9 @@ func (s *storage) report() *Report {
 				g.schema = known.TableSchema
 			}
 		case known.Name.Name == "":
-			r.unnamed += life.Bytes()
+			r.unnamed += file.Bytes()
 		case s.by == Table:
-			r.unfolded += life.Bytes()
+			r.unfolded += file.Bytes()
 		}
 		i, ok := rows[g]
 		if !ok {
@@ -174,13 +175,13 @@ func (s *storage) report() *Report {
 			r.Rows = append(r.Rows, row)
 		}
 		to := &r.Rows[i]
-		to.add(amountOf(life.Sum))
-		if life.Last > to.last { // a database may have been renamed
-			to.Name, to.DatabaseName, to.last = row.Name, row.DatabaseName, life.Last
+		to.add(amountOf(file.Sum))
+		if file.Last > to.last { // a database may have been renamed
+			to.Name, to.DatabaseName, to.last = row.Name, row.DatabaseName, file.Last
 		}
 		if row.Parts != nil {
 			to.Parts = cmp.Or(to.Parts, row.Parts)
-			*to.part(known.Kind) += life.Bytes()
+			*to.part(known.Kind) += file.Bytes()
 		}
 	}
 	// Rows of equal size keep this order.

@@ -21,10 +21,12 @@ var publicPackages = map[string][]string{
 	"xlog":          {},
 	"xlog/rmgr":     {"xlog"},
 	"xlog/page":     {"xlog", "xlog/rmgr"},
-	"xlog/txn": {"xlog", "xlog/rmgr"},
+	"xlog/txn":      {"xlog", "xlog/rmgr"},
+	"xlog/catalog":  {"xlog", "xlog/rmgr", "xlog/page", "xlog/txn"},
 	"xlog/xloggen":  {"xlog", "xlog/rmgr"},
 	"xlog/xlogtest": {"xlog", "xlog/xloggen"},
 	"reader":        {"xlog"},
+	"reader/verify": {"xlog", "xlog/rmgr", "xlog/txn", "reader"},
 	"reader/ring":   {"xlog", "xlog/rmgr", "reader"},
 	"stats":         {"xlog", "xlog/rmgr", "xlog/txn"},
 }

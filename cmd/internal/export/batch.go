@@ -1,6 +1,8 @@
 package export
 
 import (
+	"errors"
+
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/rmgr"
 )
@@ -8,12 +10,7 @@ import (
 // payloads gives a batch the two columns that need a record's payload.
 type payloads struct {
 	decoder   rmgr.Decoder
-	malformed []malformed
-}
-
-type malformed struct {
-	at  xlog.LSN
-	err error
+	malformed []*rmgr.PayloadError
 }
 
 func newPayloads(o Options) payloads { return payloads{decoder: rmgr.Decoder{Location: o.Location}} }
@@ -21,7 +18,7 @@ func newPayloads(o Options) payloads { return payloads{decoder: rmgr.Decoder{Loc
 func (p *payloads) appendDescription(b []byte, r *xlog.Record) []byte {
 	b, err := p.decoder.AppendDescription(b, r)
 	if err != nil {
-		p.note(r, err)
+		p.note(err)
 	}
 	return b
 }
@@ -29,21 +26,23 @@ func (p *payloads) appendDescription(b []byte, r *xlog.Record) []byte {
 func (p *payloads) appendFields(b []byte, r *xlog.Record) []byte {
 	b, err := p.decoder.AppendJSON(b, r)
 	if err != nil {
-		p.note(r, err)
+		p.note(err)
 		return append(b, "{}"...)
 	}
 	return b
 }
 
-func (p *payloads) note(r *xlog.Record, err error) {
-	if n := len(p.malformed); n == 0 || p.malformed[n-1].at != r.LSN {
-		p.malformed = append(p.malformed, malformed{r.LSN, err})
+// note keeps an error once, though both columns may meet it.
+func (p *payloads) note(err error) {
+	bad, ok := errors.AsType[*rmgr.PayloadError](err)
+	if n := len(p.malformed); ok && (n == 0 || p.malformed[n-1].LSN != bad.LSN) {
+		p.malformed = append(p.malformed, bad)
 	}
 }
 
 func (p *payloads) tellMalformed(o Options) {
 	for _, m := range p.malformed {
-		o.OnMalformed(m.at, m.err)
+		o.OnMalformed(m)
 	}
 }
 

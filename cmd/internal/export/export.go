@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/walsift/walsift/reader"
-	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/rmgr"
 )
 
 // Format is a value of dump's --format, other than text.
@@ -32,7 +32,7 @@ type Options struct {
 
 	// OnMalformed is told, in order, of each record whose payload is too short
 	// for its type. Its row has no fields, and may have no description.
-	OnMalformed func(xlog.LSN, error)
+	OnMalformed func(*rmgr.PayloadError)
 
 	groupSize int // of Parquet's row groups, for tests
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/rmgr"
 	"github.com/walsift/walsift/xlog/xloggen"
 	"github.com/walsift/walsift/xlog/xlogtest"
 )
@@ -125,7 +126,7 @@ func TestMalformedPayloadKeepsItsRow(t *testing.T) {
 	})
 	for _, format := range []Format{JSONL, CSV, Parquet} {
 		var told []xlog.LSN
-		out := written(t, open(t, wal), 1, Options{Format: format, OnMalformed: func(at xlog.LSN, _ error) { told = append(told, at) }})
+		out := written(t, open(t, wal), 1, Options{Format: format, OnMalformed: func(e *rmgr.PayloadError) { told = append(told, e.LSN) }})
 		if !slices.Equal(told, []xlog.LSN{wal.Records[0].LSN}) {
 			t.Errorf("%s: told of %v", format, told)
 		}

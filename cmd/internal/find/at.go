@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/walsift/walsift/cmd/internal/checked"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -55,13 +56,13 @@ func (b *clock) Add(r *xlog.Record) error {
 }
 
 // At finds the place of a time. It reads no further than that.
-func At(ctx context.Context, a *reader.Archive, o reader.ScanOptions, t time.Time) (*Moment, reader.Summary, error) {
+func At(ctx context.Context, a *reader.Archive, o checked.Options, t time.Time) (*Moment, reader.Summary, error) {
 	var (
 		m     = &Moment{Time: render.Time(t)}
 		last  xlog.LSN
 		found = errors.New("found")
 	)
-	summary, err := reader.Scan(ctx, a, o, func() *clock { return &clock{target: t} }, func(b *clock) error {
+	summary, err := checked.Scan(ctx, a, o, func() *clock { return &clock{target: t} }, func(b *clock) error {
 		if b.last == 0 {
 			return nil
 		}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
 	"github.com/walsift/walsift/cmd/internal/render"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 // Limits that keep the text readable. JSON has everything.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 // events returns what a transaction did, an event for each table.

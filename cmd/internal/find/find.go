@@ -1,5 +1,11 @@
 // Package find looks through WAL for transactions that destroyed data, and works
 // out where a recovery must stop to undo each.
+//
+// The search has two stages. During the scan, each batch counts deleted and updated
+// rows, and the collector keeps as suspects the committed transactions that changed
+// many rows or deleted files. After the scan, when the catalog has learnt all the
+// names that it can, each suspect is turned into events: events.go does that for
+// rows, and storage.go for files.
 package find
 
 import (
@@ -9,10 +15,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
+	"github.com/walsift/walsift/cmd/internal/checked"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 // Kind is a kind of event.
@@ -58,17 +65,17 @@ func (o *Options) covers(t time.Time) bool {
 
 // Finder searches one archive, once.
 type Finder struct {
-	options Options
-	names   *catalog.Catalog
-	tracker tracker
+	options   Options
+	names     *catalog.Catalog
+	collector *collector
 }
 
 // New returns a Finder.
 func New(o Options) *Finder {
 	o.MinRows = max(o.MinRows, 1)
 	f := &Finder{options: o}
-	f.tracker = newTracker(&f.options)
-	f.names = catalog.New(catalog.Options{ForgetTransient: true, OnCommit: f.tracker.noteStorage})
+	f.collector = newCollector(&f.options)
+	f.names = catalog.New(catalog.Options{ForgetTransient: true, OnCommit: f.collector.noteStorage})
 	return f
 }
 
@@ -76,15 +83,15 @@ func New(o Options) *Finder {
 func (f *Finder) Names() *catalog.Catalog { return f.names }
 
 // Run scans the archive. After an error the report holds what was found before it.
-func (f *Finder) Run(ctx context.Context, a *reader.Archive, o reader.ScanOptions) (*Report, reader.Summary, error) {
-	summary, err := reader.Scan(ctx, a, o, func() *batch { return new(batch) }, func(b *batch) error {
+func (f *Finder) Run(ctx context.Context, a *reader.Archive, o checked.Options) (*Report, reader.Summary, error) {
+	summary, err := checked.Scan(ctx, a, o, func() *batch { return new(batch) }, func(b *batch) error {
 		f.names.Learn(&b.names)
-		f.tracker.apply(b)
+		f.collector.apply(b)
 		return nil
 	})
 	f.names.Finish()
 
-	t := &f.tracker
+	t := f.collector
 	report := &Report{Events: []Event{}, FirstLSN: summary.First, EndLSN: summary.End, minRows: f.options.MinRows}
 	report.FirstCommit, report.LastCommit = render.Time(t.firstCommit), render.Time(t.lastCommit)
 	report.Unsearched = leftBehind(a)
@@ -134,7 +141,8 @@ func nameMatches(n catalog.Name, text string) bool {
 		return false
 	}
 	for _, text := range []string{text, foldIdentifiers(text)} {
-		if text == n.Name || text == n.String() || n.Schema == "" && strings.HasSuffix(text, "."+n.Name) {
+		anySchema := n.Schema == "" && strings.HasSuffix(text, "."+n.Name)
+		if text == n.Name || text == n.String() || anySchema {
 			return true
 		}
 	}
@@ -159,8 +167,9 @@ func hasBranches(a *reader.Archive) bool {
 	return slices.ContainsFunc(a.Segments(), func(s reader.Segment) bool { return s.Timeline != 1 })
 }
 
-// leftBehind returns the older timelines that have segments where the path is on
-// another. A first try at recovery leaves the accident on one of those.
+// leftBehind returns the older timelines that go on past the point where the timeline
+// being read branched off. After a first attempt at recovery, the accident is on one
+// of those.
 func leftBehind(a *reader.Archive) (timelines []xlog.Timeline) {
 	_, end := a.Bounds()
 	newest, size := a.TimelineAt(end), xlog.LSN(a.Format().SegmentSize)

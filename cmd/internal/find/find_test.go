@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 func recordsOf(t testing.TB, name string) (records []*xlog.Record) {
@@ -39,11 +39,11 @@ func search(o Options, records []*xlog.Record, size int) (f *Finder, events []Ev
 			_ = b.Add(r)
 		}
 		f.names.Learn(&b.names)
-		f.tracker.apply(b)
+		f.collector.apply(b)
 		b.Reset()
 	}
 	f.names.Finish()
-	for _, x := range f.tracker.suspects {
+	for _, x := range f.collector.suspects {
 		events = append(events, f.events(x)...)
 	}
 	return f, events
@@ -87,8 +87,8 @@ func TestOtherCommitsAreThoseInTheWAL(t *testing.T) {
 
 func TestOrdinaryTransactionsLeaveNothingBehind(t *testing.T) {
 	f, events := search(Options{MinRows: 1000}, recordsOf(t, "pgbench-18"), 500)
-	if tr := f.tracker; len(events)+len(tr.suspects)+len(tr.open) > 0 || tr.commits < 1000 {
-		t.Errorf("%d commits leave %d events, %d suspects and %d open transactions", tr.commits, len(events), len(tr.suspects), len(tr.open))
+	if tr := f.collector; len(events)+len(tr.suspects)+tr.tracker.Len() > 0 || tr.commits < 1000 {
+		t.Errorf("%d commits leave %d events, %d suspects and %d open transactions", tr.commits, len(events), len(tr.suspects), tr.tracker.Len())
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 // Report is what a search found.
@@ -15,7 +15,8 @@ type Report struct {
 	// Unnamed counts the events that Options.Tables could not be checked against.
 	Unnamed int `json:"unnamed_events_left_out,omitzero"`
 
-	// Unsearched lists the timelines that have WAL off the path that was read.
+	// Unsearched lists the timelines that have WAL past the point where the one that
+	// was read branched off.
 	Unsearched []xlog.Timeline `json:"timelines_not_searched,omitzero"`
 
 	// What was searched.

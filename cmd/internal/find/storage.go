@@ -5,9 +5,32 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/walsift/walsift/cmd/internal/catalog"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
+
+// This file decides whether a transaction dropped, truncated or rewrote a table.
+//
+// WAL does not say. In all three cases the commit record just lists the files to
+// delete. What differs is whether the transaction also created files, and why:
+//
+//	DROP TABLE t    deletes t's files
+//	TRUNCATE t      deletes them, and creates empty ones for the same relations
+//	VACUUM FULL t   deletes them, and creates copies under a temporary relation
+//
+// So each deleted file is paired with a created file of the same relation, if there
+// is one, and the catalog says why that was created. Take
+//
+//	BEGIN; DROP TABLE a; TRUNCATE b; COMMIT;
+//
+// where both tables have a primary key. The commit deletes four files, and two were
+// created. The catalog saw a's row in pg_class deleted, so a is a drop. b's file pairs
+// with a new one that started empty, so b is a truncate. Each index then joins the
+// event of its table.
+//
+// If the WAL does not name the files, they cannot be paired, and only their numbers
+// are left. With no created file, all were dropped. With as many created as deleted,
+// all were replaced. Anything between is reported as a drop that is marked Unsure.
 
 // identity tells relations apart: by OID, or by name if only a list knows them.
 type identity struct {
@@ -36,17 +59,15 @@ func (r *Relation) owner() identity {
 	return r.identity()
 }
 
-// A commit lists the files that it deletes, but not why. A file was replaced if
-// the transaction made another for the same relation, and else dropped. Where
-// the catalog cannot pair them, the numbers of old and new files decide.
-type sorter struct {
-	commit       xlog.LSN
-	old, made    []Relation
-	replacements map[identity]*Relation // in made, by relation
-	events       []*Event
-	byTable      map[identity]*Event
-	lacksOldFile *Event            // of a table known only by its new file
-	tablespaces  map[xlog.OID]bool // of the old files
+// fileClassifier sorts the files of one commit into events.
+type fileClassifier struct {
+	commit           xlog.LSN
+	deleted, created []Relation
+	replacements     map[identity]*Relation // in created, by relation
+	events           []*Event
+	byTable          map[identity]*Event
+	lacksOldFile     *Event            // that of a table which is known only by its new file
+	tablespaces      map[xlog.OID]bool // of the deleted files
 }
 
 // storageEvents returns the drops, truncates and rewrites.
@@ -54,20 +75,20 @@ func (f *Finder) storageEvents(x *suspect) (events []Event) {
 	if len(x.storage.Dropped) == 0 {
 		return nil
 	}
-	s := sorter{commit: x.commit, replacements: map[identity]*Relation{}, byTable: map[identity]*Event{}, tablespaces: map[xlog.OID]bool{}}
+	s := fileClassifier{commit: x.commit, replacements: map[identity]*Relation{}, byTable: map[identity]*Event{}, tablespaces: map[xlog.OID]bool{}}
 	for _, file := range x.storage.Dropped {
-		s.old, s.tablespaces[file.Tablespace] = append(s.old, f.relation(x, file)), true
+		s.deleted, s.tablespaces[file.Tablespace] = append(s.deleted, f.relation(x, file)), true
 	}
 	for _, file := range x.storage.Created {
-		s.made = append(s.made, f.relation(x, file))
+		s.created = append(s.created, f.relation(x, file))
 	}
-	slices.SortFunc(s.old, compareRelations)
-	slices.SortFunc(s.made, compareRelations)
-	s.sort()
+	slices.SortFunc(s.deleted, compareRelations)
+	slices.SortFunc(s.created, compareRelations)
+	s.classify()
 	for _, e := range s.events {
 		slices.SortStableFunc(e.Relations, compareRelations)
 		// A sequence gets a new file whenever it is altered, and loses nothing.
-		harmless := e.Kind != Drop && (onlySequences(e.Relations) || onlySequences(s.made))
+		harmless := e.Kind != Drop && (onlySequences(e.Relations) || onlySequences(s.created))
 		if !harmless && !e.Relations[0].isSystem() {
 			events = append(events, *e)
 		}
@@ -79,16 +100,16 @@ func onlySequences(files []Relation) bool {
 	return !slices.ContainsFunc(files, func(r Relation) bool { return r.known.Kind != catalog.Sequence })
 }
 
-func (s *sorter) sort() {
-	for i := range s.made {
-		if r := &s.made[i]; r.known.Origin != catalog.Fresh && r.identity() != (identity{}) {
+func (s *fileClassifier) classify() {
+	for i := range s.created {
+		if r := &s.created[i]; r.known.Origin != catalog.Fresh && r.identity() != (identity{}) {
 			s.replacements[r.identity()] = r
 		}
 	}
 	var rest []Relation
 	paired := map[identity]bool{}
-	for _, r := range s.old {
-		kind := s.fate(&r)
+	for _, r := range s.deleted {
+		kind := s.knownFate(&r)
 		paired[r.identity()] = kind != ""
 		if kind != "" && r.isTable() {
 			s.add(r.identity(), kind, r)
@@ -97,16 +118,16 @@ func (s *sorter) sort() {
 		}
 	}
 	// A table may be known only by its new file.
-	for _, r := range s.made {
+	for _, r := range s.created {
 		if r.New = true; r.known.Origin != catalog.Fresh && r.isTable() && !paired[r.identity()] {
 			s.lacksOldFile = s.add(r.identity(), s.replacement(&r), r)
 		}
 	}
-	s.sortRest(rest)
+	s.classifyRest(rest)
 }
 
-// fate returns what is known to have become of an old file, or nothing.
-func (s *sorter) fate(r *Relation) Kind {
+// knownFate returns what the catalog shows to have become of a deleted file, or nothing.
+func (s *fileClassifier) knownFate(r *Relation) Kind {
 	if r.known.Dropped == s.commit {
 		return Drop
 	}
@@ -117,7 +138,7 @@ func (s *sorter) fate(r *Relation) Kind {
 }
 
 // replacement says why a new file took the place of an old one.
-func (s *sorter) replacement(next *Relation) Kind {
+func (s *fileClassifier) replacement(next *Relation) Kind {
 	moved := next.known.Origin == catalog.UnknownOrigin && !s.tablespaces[next.File.Tablespace]
 	if next.known.Origin == catalog.Rewritten || next.isIndex() || moved {
 		return Rewrite
@@ -125,8 +146,9 @@ func (s *sorter) replacement(next *Relation) Kind {
 	return Truncate
 }
 
-// add puts a file in the event of a table, or in one of its kind that is of none.
-func (s *sorter) add(table identity, kind Kind, r Relation) *Event {
+// add puts a file in the event of a table. Files whose table is not known share one
+// event for each kind.
+func (s *fileClassifier) add(table identity, kind Kind, r Relation) *Event {
 	if table == (identity{}) {
 		table.name.Schema = string(kind)
 	}
@@ -139,25 +161,26 @@ func (s *sorter) add(table identity, kind Kind, r Relation) *Event {
 	return e
 }
 
-// unexplained returns the new files that stand in for old ones of unknown fate.
-func (s *sorter) unexplained() (files []*Relation) {
+// unexplained returns the created files that are not accounted for. Each must have
+// replaced one of the deleted files whose fate is not known.
+func (s *fileClassifier) unexplained() (files []*Relation) {
 	known := map[identity]bool{}
 	remade := map[identity]int{} // ALTER TYPE drops a table's indexes, and makes others
-	for i := range s.old {
-		if r := &s.old[i]; s.fate(r) != "" {
+	for i := range s.deleted {
+		if r := &s.deleted[i]; s.knownFate(r) != "" {
 			known[r.identity()] = true
 			if r.known.Dropped == s.commit {
 				remade[r.owner()]++
 			}
 		}
 	}
-	for i := range s.made {
-		r := &s.made[i]
+	for i := range s.created {
+		r := &s.created[i]
 		switch e := s.byTable[r.owner()]; {
-		case known[r.identity()] && r.known.Origin != catalog.Fresh:
+		case known[r.identity()] && r.known.Origin != catalog.Fresh: // it is paired
 		case r.known.Origin != catalog.Fresh && r.identity() == (identity{}):
 			files = append(files, r)
-		case r.known.Origin == catalog.Fresh && (e == nil || e.Kind == Drop):
+		case r.known.Origin == catalog.Fresh && (e == nil || e.Kind == Drop): // a new relation, which replaces nothing
 		case remade[r.owner()] > 0 && e != nil && e.Kind != Drop:
 			remade[r.owner()]--
 		default:
@@ -167,22 +190,23 @@ func (s *sorter) unexplained() (files []*Relation) {
 	return files
 }
 
-// sortRest places the files that are not known to be tables with a known fate.
-func (s *sorter) sortRest(rest []Relation) {
-	spare, open := s.unexplained(), 0
+// classifyRest places the deleted files that classify has left: indexes, TOAST, and
+// files whose kind or fate is not known.
+func (s *fileClassifier) classifyRest(rest []Relation) {
+	unpaired, undecided := s.unexplained(), 0
 	for i := range rest {
-		if s.fate(&rest[i]) == "" {
-			open++
+		if s.knownFate(&rest[i]) == "" {
+			undecided++
 		}
 	}
 	// With too few new files to go round, some of the old ones were dropped.
-	presumed, unsure := Drop, len(spare) > 0 && len(spare) < open
-	if len(spare) >= open {
-		presumed = s.presumeReplaced(spare)
+	presumed, unsure := Drop, len(unpaired) > 0 && len(unpaired) < undecided
+	if len(unpaired) >= undecided {
+		presumed = s.presumeReplaced(unpaired)
 	}
 	unknownTables := slices.ContainsFunc(rest, func(r Relation) bool { return r.known.Kind == catalog.Unknown })
 	for _, r := range rest { // tables come first
-		kind := s.fate(&r)
+		kind := s.knownFate(&r)
 		doubt := kind == "" && unsure
 		kind = cmp.Or(kind, presumed)
 		e := s.byTable[r.owner()]
@@ -192,7 +216,7 @@ func (s *sorter) sortRest(rest []Relation) {
 			s.add(r.owner(), kind, r).Unsure = doubt
 			continue
 		default:
-			e = s.host(kind, &r)
+			e = s.eventFor(kind, &r)
 		}
 		if e == nil {
 			if r.known.Kind != catalog.Unknown && kind != Drop && unknownTables {
@@ -206,18 +230,18 @@ func (s *sorter) sortRest(rest []Relation) {
 	}
 }
 
-// presumeReplaced says how files of unknown fate were replaced by spare ones.
-func (s *sorter) presumeReplaced(spare []*Relation) Kind {
+// presumeReplaced says how the files of unknown fate were most likely replaced.
+func (s *fileClassifier) presumeReplaced(unpaired []*Relation) Kind {
 	rewriting := slices.ContainsFunc(s.events, func(e *Event) bool { return e.Kind == Rewrite })
 	emptied := func(r *Relation) bool { return r.known.Origin != catalog.Fresh && s.replacement(r) == Truncate }
-	if !rewriting && slices.ContainsFunc(spare, emptied) {
+	if !rewriting && slices.ContainsFunc(unpaired, emptied) {
 		return Truncate
 	}
 	return Rewrite
 }
 
-// host returns the event that a file of no known table goes with, or nil.
-func (s *sorter) host(kind Kind, r *Relation) *Event {
+// eventFor returns the event that a file goes with if its table is not known, or nil.
+func (s *fileClassifier) eventFor(kind Kind, r *Relation) *Event {
 	// PostgreSQL names a table's indexes and sequences after it.
 	name := r.known.Name
 	for end := strings.LastIndexByte(name.Name, '_'); end > 0; end = strings.LastIndexByte(name.Name, '_') {
@@ -226,8 +250,8 @@ func (s *sorter) host(kind Kind, r *Relation) *Event {
 			return e
 		}
 	}
-	// A file that may itself be a table joins another only if that table's old
-	// file is still to be found, or if there is no choice.
+	// A file of unknown kind may be a table itself. It joins another table's event only
+	// if that table's old file has not been found, or if there is only one such event.
 	if kind != Drop && s.lacksOldFile != nil {
 		return s.lacksOldFile
 	}

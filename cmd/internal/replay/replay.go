@@ -16,6 +16,7 @@ import (
 	"github.com/walsift/walsift/reader/ring"
 	"github.com/walsift/walsift/stats"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/rmgr"
 )
 
 // assumedLatency stands in when the user knows nothing of the flushes.
@@ -34,6 +35,8 @@ type Options struct {
 
 	// Warnings are the caller's own, for the report to carry.
 	Warnings []string
+	// OnMalformed, if set, is told of each record whose payload is malformed.
+	OnMalformed func(*rmgr.PayloadError)
 	// OnProgress, if set, is told how far each stage has come.
 	OnProgress func(stage string, done, total int64)
 }
@@ -131,12 +134,16 @@ func (e *experiment) read(ctx context.Context) (*ring.Trace, error) {
 		end = e.Range.End
 	}
 	trace := ring.NewTrace(e.archive.Format(), e.Range.Start)
+	var decoder rmgr.Decoder
 	for poll := xlog.LSN(0); ; {
 		record, err := r.Next()
 		if err == io.EOF {
 			return trace, nil
 		} else if err != nil {
 			return trace, err
+		}
+		if bad, ok := errors.AsType[*rmgr.PayloadError](decoder.Check(record)); ok && e.OnMalformed != nil {
+			e.OnMalformed(bad)
 		}
 		trace.Add(record)
 		_ = e.totals.Add(record) // counting cannot fail

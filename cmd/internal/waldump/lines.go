@@ -3,6 +3,7 @@ package waldump
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,7 +18,7 @@ type Lines struct {
 	Text []byte
 	// Malformed lists the records whose payload is too short for its type. Their
 	// lines say so; pg_waldump would print whatever lay next in its memory.
-	Malformed []Malformed
+	Malformed []*rmgr.PayloadError
 
 	details bool
 	decoder rmgr.Decoder
@@ -30,12 +31,6 @@ type Lines struct {
 	blocks   [64]blockText
 	last     xlog.LSN // the last record's position
 	lastText uint64   // and its lower half in hex
-}
-
-// Malformed is a record that could not be described.
-type Malformed struct {
-	LSN xlog.LSN
-	Err error
 }
 
 // The texts below are padded, since a whole array is copied faster than a slice.
@@ -102,7 +97,9 @@ func (l *Lines) Reset() { l.Text, l.Malformed = l.Text[:0], nil }
 func (l *Lines) Add(r *xlog.Record) error {
 	text, err := l.decoder.AppendText(l.appendOpening(l.Text, r), r)
 	if err != nil {
-		l.Malformed = append(l.Malformed, Malformed{r.LSN, err})
+		if bad, ok := errors.AsType[*rmgr.PayloadError](err); ok {
+			l.Malformed = append(l.Malformed, bad)
+		}
 		name, _ := rmgr.Name(r.Version, r.Rmgr, r.Info)
 		text = append(append(text, name...), " (malformed payload)"...)
 	}

@@ -1,0 +1,232 @@
+package find
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
+	"github.com/walsift/walsift/xlog/rmgr"
+	"github.com/walsift/walsift/xlog/txn"
+)
+
+// transaction is what a transaction or a subtransaction has done so far.
+type transaction struct {
+	commitsBefore int64 // how many commits came before its first record
+	// pending is its latest run in the current batch, which is not yet in rows. Most
+	// transactions end in the batch where they begin, and never need rows at all.
+	pending run
+	rows    []fileRows
+	index   map[xlog.Relation]int // into rows, once they are many
+}
+
+type fileRows struct {
+	rel xlog.Relation
+	rowCounts
+}
+
+func (x *transaction) count(rel xlog.Relation, n rowCounts) {
+	i, ok := x.index[rel]
+	if x.index == nil {
+		i = slices.IndexFunc(x.rows, func(r fileRows) bool { return r.rel == rel })
+		ok = i >= 0
+	}
+	if ok {
+		x.rows[i].add(n)
+		return
+	}
+	x.rows = append(x.rows, fileRows{rel, n})
+	if x.index != nil {
+		x.index[rel] = len(x.rows) - 1
+	} else if len(x.rows) > 2*tallySearch {
+		x.index = map[xlog.Relation]int{}
+		for i, r := range x.rows {
+			x.index[r.rel] = i
+		}
+	}
+}
+
+// suspect is a committed transaction that may hold events. Which they are is
+// decided at the end, when all names are known.
+type suspect struct {
+	transaction
+	xid           xlog.XID
+	first, commit xlog.LSN
+	time          time.Time
+	others        int64 // commits from first to commit
+	partial       bool  // it may have begun before the WAL that was read
+	storage       catalog.Commit
+}
+
+// collector takes the batches in order, and keeps the suspects.
+type collector struct {
+	options  *Options
+	tracker  txn.Tracker[transaction]
+	batch    *batch                      // the current one
+	storage  map[xlog.LSN]catalog.Commit // what the commits in it did to files
+	suspects []*suspect
+
+	commits                 int64
+	firstCommit, lastCommit time.Time
+	databaseChanges         []position // the latest ones
+}
+
+type position struct {
+	lsn           xlog.LSN
+	commitsBefore int64
+}
+
+const keptDatabaseChanges = 1024
+
+func newCollector(o *Options) *collector {
+	c := &collector{options: o, storage: map[xlog.LSN]catalog.Commit{}}
+	c.tracker.OnEnd = c.end
+	return c
+}
+
+func (c *collector) noteStorage(commit catalog.Commit) { c.storage[commit.LSN] = commit }
+
+// apply takes a batch that the catalog has already learnt from.
+func (c *collector) apply(b *batch) {
+	c.batch = b
+	changes := b.databaseChanges
+	noteChangesBefore := func(event int) {
+		for ; len(changes) > 0 && changes[0].before <= event; changes = changes[1:] {
+			c.noteDatabaseChange(changes[0].lsn)
+		}
+	}
+	var firstCommit, lastCommit rmgr.Timestamp
+	c.tracker.Apply(&b.log, func(i int, e *txn.Event) {
+		noteChangesBefore(i)
+		switch {
+		case e.Kind == txn.Begin:
+			c.begin(c.tracker.Open(e.XID), b.runAt(i))
+		case e.Outcome == txn.Committed && e.Time != 0:
+			firstCommit, lastCommit = cmp.Or(firstCommit, e.Time), e.Time
+		}
+	})
+	events := b.log.Events()
+	noteChangesBefore(len(events))
+	for i, r := range b.runs { // the batch is about to be reused
+		if r.rows == 0 {
+			continue
+		}
+		if tx := c.tracker.Find(events[i].XID); tx != nil {
+			c.countPending(&tx.Value)
+		}
+	}
+	if lastCommit != 0 {
+		c.firstCommit, c.lastCommit = cmp.Or(c.firstCommit, firstCommit.Time()), lastCommit.Time()
+	}
+	clear(c.storage)
+}
+
+func (c *collector) noteDatabaseChange(at xlog.LSN) {
+	if len(c.databaseChanges) == keptDatabaseChanges {
+		c.databaseChanges = slices.Delete(c.databaseChanges, 0, keptDatabaseChanges/2)
+	}
+	c.databaseChanges = append(c.databaseChanges, position{at, c.commits})
+}
+
+func (c *collector) begin(tx *txn.Transaction[transaction], r run) {
+	if tx.First == 0 {
+		tx.Value.commitsBefore = c.commits
+	}
+	c.countPending(&tx.Value)
+	tx.Value.pending = r
+}
+
+func (c *collector) countPending(x *transaction) {
+	for i := x.pending.newest; i != 0; i = c.batch.tallies[i-1].older {
+		x.count(c.batch.tallies[i-1].rel, c.batch.tallies[i-1].rowCounts)
+	}
+	x.pending = run{}
+}
+
+func (c *collector) end(e *txn.Ending[transaction]) {
+	if e.Outcome != txn.Committed {
+		return
+	}
+	storage, changedStorage := c.storage[e.LSN]
+	fewRows := e.Value.pending.rows < c.options.MinRows && len(e.Value.rows)+len(e.Subtransactions) == 0
+	if changedStorage || !fewRows {
+		c.examine(e, storage)
+	}
+	c.commits++
+}
+
+// examine keeps a transaction that has just committed, if it may hold an event.
+func (c *collector) examine(e *txn.Ending[transaction], storage catalog.Commit) {
+	x := suspect{xid: e.XID, first: e.LSN, commit: e.LSN, time: e.Time.Time(), partial: e.MayBeginEarlier, storage: storage}
+	x.commitsBefore = c.commits
+	c.include(&x, &e.Transaction)
+	for i := range e.Subtransactions {
+		c.include(&x, &e.Subtransactions[i])
+	}
+	if !c.options.covers(x.time) || !c.trim(&x) {
+		return
+	}
+	for _, d := range storage.Databases {
+		c.reachBack(&x, d.Invalidated)
+	}
+	x.others, x.index = c.commits-x.commitsBefore, nil
+	kept := x // only a suspect is put on the heap
+	c.suspects = append(c.suspects, &kept)
+}
+
+func (c *collector) include(x *suspect, tx *txn.Transaction[transaction]) {
+	if tx.First != 0 && tx.First < x.first {
+		x.first, x.commitsBefore = tx.First, tx.Value.commitsBefore
+	}
+	for _, r := range tx.Value.rows {
+		x.count(r.rel, r.rowCounts)
+	}
+	x.pending = tx.Value.pending
+	c.countPending(&x.transaction)
+}
+
+// trim takes out of a suspect what cannot be an event, and reports whether
+// anything is left.
+func (c *collector) trim(x *suspect) bool {
+	s, o := &x.storage, c.options
+	if len(s.Created) > 0 && len(s.Dropped) > 0 {
+		created, dropped := setOf(s.Created), setOf(s.Dropped)
+		transient := func(rel xlog.Relation) bool { return created[rel] && dropped[rel] }
+		s.Created = slices.DeleteFunc(slices.Clone(s.Created), transient)
+		s.Dropped = slices.DeleteFunc(slices.Clone(s.Dropped), transient)
+		x.rows = slices.DeleteFunc(x.rows, func(r fileRows) bool { return transient(r.rel) })
+	}
+	var total rowCounts
+	for _, r := range x.rows {
+		total.add(r.rowCounts)
+	}
+	massDelete := total.deleted >= o.MinRows && o.wants(Delete)
+	massUpdate := total.updated >= o.MinRows && o.wants(Update)
+	if !massDelete && !massUpdate {
+		x.rows = nil
+	}
+	wantsFiles := o.wants(Drop) || o.wants(Truncate) || o.wants(Rewrite)
+	lostFiles := wantsFiles && len(s.Dropped) > 0
+	return len(x.rows) > 0 || len(s.Databases) > 0 || lostFiles
+}
+
+func setOf(files []xlog.Relation) map[xlog.Relation]bool {
+	set := make(map[xlog.Relation]bool, len(files))
+	for _, rel := range files {
+		set[rel] = true
+	}
+	return set
+}
+
+// reachBack moves a suspect's start back to where DROP DATABASE marked the database
+// invalid. A recovery that stopped after that mark could not connect to it.
+func (c *collector) reachBack(x *suspect, invalidated xlog.LSN) {
+	if invalidated == 0 || invalidated >= x.first {
+		return
+	}
+	x.first = invalidated
+	if i := slices.IndexFunc(c.databaseChanges, func(p position) bool { return p.lsn >= invalidated }); i >= 0 {
+		x.commitsBefore = min(x.commitsBefore, c.databaseChanges[i].commitsBefore)
+	}
+}

@@ -1,0 +1,151 @@
+package catalog
+
+import (
+	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/page"
+	"github.com/walsift/walsift/xlog/rmgr"
+)
+
+func (b *Batch) markClassified(rel xlog.Relation) {
+	if b.classified == nil {
+		b.classified = map[xlog.Relation]struct{}{}
+	}
+	b.classified[rel] = struct{}{}
+}
+
+// addImages keeps the record's images of catalog pages, and returns which catalog
+// they are of. An image that cannot be restored names nothing.
+func (b *Batch) addImages(r *xlog.Record) (found catalogKind) {
+	for i := range r.Blocks {
+		block := &r.Blocks[i]
+		rel := block.Relation
+		if !block.HasImage || block.Fork != xlog.MainFork {
+			continue
+		}
+		otherSystemFile := rel.FileNode < xlog.FirstUserOID && catalogOfOID(rel.FileNode) == notCatalog
+		if _, done := b.classified[rel]; done || otherSystemFile {
+			continue
+		}
+		if b.page == nil {
+			b.page = new(page.Page)
+		}
+		if b.restorer.Restore(b.page, &block.Image) != nil {
+			continue
+		}
+		switch kind, final := classifyPage(b.page, r.Version, rel); {
+		case kind == toastTable:
+			b.keepFileKind(r, opToastSeen, rel)
+		case kind != notCatalog:
+			slots, _ := catalogTuples(b.page, r.Version, kind, block.Number)
+			ch := b.keep(r, opImage)
+			ch.catalog, ch.rel, ch.new.Block, ch.detail = kind, rel, block.Number, &detail{slots: slots}
+			b.detailBytes += 2 * xlog.BlockSize
+			found = kind
+		case isIndexPage(b.page):
+			b.keepFileKind(r, opIndexSeen, rel)
+		case final:
+			b.markClassified(rel)
+		}
+	}
+	return found
+}
+
+// keepFileKind notes, once for each file, that its contents are those of a TOAST
+// table, a sequence or an index.
+func (b *Batch) keepFileKind(r *xlog.Record, op operation, rel xlog.Relation) {
+	if _, done := b.classified[rel]; !done {
+		b.keep(r, op).rel = rel
+		b.markClassified(rel)
+	}
+}
+
+func (b *Batch) addHeap(r *xlog.Record) error {
+	imaged := b.addImages(r)
+	switch rmgr.OpOf(r) {
+	case rmgr.OpHeapInsert, rmgr.OpHeapInsertInit, rmgr.OpHeapMultiInsert, rmgr.OpHeapMultiInsertInit,
+		rmgr.OpHeapUpdate, rmgr.OpHeapUpdateInit, rmgr.OpHeapHotUpdate, rmgr.OpHeapHotUpdateInit,
+		rmgr.OpHeapDelete, rmgr.OpHeapInplace:
+	default:
+		return nil
+	}
+	block := r.Block(0)
+	if block == nil {
+		return nil
+	}
+	payload, err := b.decoder.Decode(r)
+	switch p := payload.(type) {
+	case *rmgr.HeapInsert:
+		b.addRow(r, opInsert, block, p.Offset, &p.Tuple, 0, imaged)
+	case *rmgr.HeapMultiInsert:
+		for i, offset := range p.Offsets {
+			t := &rmgr.HeapTuple{}
+			if i < len(p.Tuples) {
+				t = &p.Tuples[i]
+			}
+			b.addRow(r, opInsert, block, offset, t, 0, imaged)
+		}
+	case *rmgr.HeapUpdate:
+		if ch := b.addRow(r, opUpdate, block, p.NewOffset, &p.Tuple, int(p.Prefix)+int(p.Suffix), imaged); ch != nil {
+			ch.old, ch.prefix, ch.suffix = xlog.TID{Block: block.Number, Offset: p.OldOffset}, p.Prefix, p.Suffix
+			if old := r.Block(1); old != nil {
+				ch.old.Block = old.Number
+			}
+		}
+	case *rmgr.HeapDelete:
+		// Every delete is kept, since nothing in the record tells a rewritten catalog
+		// from a user's table.
+		ch := b.keep(r, opDelete)
+		ch.rel, ch.old = block.Relation, xlog.TID{Block: block.Number, Offset: p.Offset}
+	case *rmgr.HeapInplace:
+		// Only pg_class and pg_database are updated in place.
+		kind := pgClass
+		if block.Relation.Database == 0 {
+			kind = pgDatabase
+		}
+		if imaged == kind || row(p.Columns).isValid(r.Version, kind) {
+			ch := b.keep(r, opInplace)
+			ch.catalog, ch.rel, ch.new, ch.row = kind, block.Relation, xlog.TID{Block: block.Number, Offset: p.Offset}, b.copyRow(p.Columns)
+		}
+	}
+	return err
+}
+
+// addRow keeps a new row if it may be a catalog's. shared is how many of its bytes
+// an update left out because the old version has them. imaged is the catalog that
+// the record's page image is of, which stands in for a row that was not logged.
+func (b *Batch) addRow(r *xlog.Record, op operation, block *xlog.Block, offset uint16, t *rmgr.HeapTuple, shared int, imaged catalogKind) *change {
+	kind, columns := imaged, row(nil)
+	if columns = t.Columns(); columns != nil {
+		kind = catalogOfWidth(r.Version, block.Relation, t.ColumnCount())
+		if kind == toastTable {
+			if _, sure := columns.chunk(); sure && op == opInsert {
+				b.keepFileKind(r, opToastSeen, block.Relation)
+			}
+			return nil
+		}
+		if shared == 0 && !columns.isValid(r.Version, kind) {
+			return nil
+		}
+		if kind == pgNamespace && !fitsNamespace(shared+len(columns)) {
+			return nil
+		}
+	}
+	if kind == notCatalog {
+		return nil
+	}
+	ch := b.keep(r, op)
+	ch.catalog, ch.rel, ch.new, ch.row = kind, block.Relation, xlog.TID{Block: block.Number, Offset: offset}, b.copyRow(columns)
+	return ch
+}
+
+func (b *Batch) copyRow(r row) row {
+	if r == nil {
+		return nil
+	}
+	if b.rows == nil {
+		b.rows = make([]byte, 0, 4096) // so that an empty row is not nil
+	}
+	start := len(b.rows)
+	b.rows = append(b.rows, r...)
+	return b.rows[start:]
+}

@@ -1,0 +1,49 @@
+package catalog
+
+import (
+	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/rmgr"
+)
+
+// change is one thing that a record did that may bear on names. A Batch lists
+// them, and the Catalog applies them.
+type change struct {
+	op      operation
+	catalog catalogKind // the one that the rows look like
+	xid     xlog.XID
+	lsn     xlog.LSN
+	rel     xlog.Relation
+
+	old, new       xlog.TID
+	prefix, suffix uint16 // how many bytes an update shares with the old row, at each end
+	row            row    // nil if a page image stands in
+	detail         *detail
+}
+
+// detail holds the parts of a change that few changes have.
+type detail struct {
+	slots    []*tuple
+	trusted  bool // the slots are certainly a catalog's, as those from a data directory are
+	files    []xlog.Relation
+	mappings []rmgr.RelMapping
+}
+
+type operation uint8
+
+const (
+	opImage  operation = iota // a page of a catalog, in slots
+	opInsert                  // of a catalog row, as are the next three
+	opUpdate
+	opDelete
+	opInplace
+	opToastSeen    // rel holds TOAST chunks
+	opSequenceSeen // rel is a sequence
+	opIndexSeen    // rel is an index
+	opLock         // an ACCESS EXCLUSIVE lock; rel.FileNode is the relation's OID
+	opCreateFile
+	opEmptyFile    // rel is cut to no blocks
+	opDeleteFiles  // by the commit or abort in the same record
+	opMap          // a new pg_filenode.map
+	opCopyDatabase // from the directory files[0] to the directory rel
+	opDropDatabase // the directory rel
+)
