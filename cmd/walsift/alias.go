@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/getopt"
 	"github.com/walsift/walsift/cmd/internal/waldump"
 )
@@ -22,18 +23,18 @@ func isPgWaldump(program string) bool {
 // --help and --version only as its first argument, and exits 1 on bad usage.
 func (inv *invocation) dispatchPgWaldump(ctx context.Context, app *cli.App) error {
 	if inv.command = app.Command("dump"); inv.command == nil {
-		return unknownCommand(app, "dump")
+		return cmdline.UnknownCommand(app, "dump")
 	}
 	if len(inv.args) > 0 {
 		switch inv.args[0] {
 		case "--help", "-?":
-			return writeCommandHelp(app.Writer, inv.command)
+			return cmdline.WriteCommandHelp(app.Writer, inv.command)
 		case "--version", "-V":
 			_, err := fmt.Fprintln(app.Writer, versionText())
 			return err
 		}
 	}
-	options := optionsOf(inv.command, getopt.Option{Name: "help"}, getopt.Option{Name: "version"})
+	options := cmdline.Options(inv.command, getopt.Option{Name: "help"}, getopt.Option{Name: "version"})
 	line, err := parseArguments(options, inv.args)
 	misplaced := slices.ContainsFunc(line.Settings, func(s getopt.Setting) bool { return s.Name == "help" || s.Name == "version" })
 	// A value acts, or fails, before the options after it are looked at.

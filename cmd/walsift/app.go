@@ -13,6 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/getopt"
 	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/xlog"
@@ -20,6 +21,7 @@ import (
 
 // commands lists the commands in the order that help shows them.
 func commands() []*cli.Command {
+	about := about()
 	return []*cli.Command{
 		// Reading WAL.
 		dumpCommand(),
@@ -37,18 +39,10 @@ func commands() []*cli.Command {
 		genCommand(),
 
 		// About walsift.
-		helpCommand(),
-		manCommand(),
-		completionCommand(),
+		about.HelpCommand(),
+		about.ManCommand(),
+		cmdline.CompletionCommand(),
 	}
-}
-
-func commandNames(app *cli.App) []string {
-	var names []string
-	for _, command := range app.Commands {
-		names = append(names, command.Name)
-	}
-	return names
 }
 
 // version is set for a release with -ldflags "-X main.version=1.2.3".
@@ -64,11 +58,15 @@ func versionNumber() string {
 	return "(devel)"
 }
 
-func majorsText() string {
-	return fmt.Sprintf("PostgreSQL %v to %v", xlog.OldestVersion, xlog.NewestVersion)
+func about() cmdline.About {
+	return cmdline.About{
+		Version:  versionNumber(),
+		Majors:   fmt.Sprintf("PostgreSQL %v to %v", xlog.OldestVersion, xlog.NewestVersion),
+		Statuses: statusMeanings[:],
+	}
 }
 
-func versionText() string { return "walsift " + versionNumber() + " (" + majorsText() + ")" }
+func versionText() string { return "walsift " + about().Version + " (" + about().Majors + ")" }
 
 // invocation is what urfave/cli does not keep of how a command was started.
 type invocation struct {
@@ -101,7 +99,7 @@ func runCommands(ctx context.Context, list []*cli.Command, args []string, stdout
 	inv.pgWaldump = isPgWaldump(inv.program)
 	for _, command := range list {
 		command.HideHelp = true
-		command.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return &usageError{err: err} }
+		command.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return &cmdline.UsageError{Err: err} }
 	}
 	app := &cli.App{
 		Name:                      "walsift",
@@ -124,7 +122,7 @@ func (inv *invocation) dispatch(ctx context.Context, app *cli.App) error {
 		return inv.dispatchPgWaldump(ctx, app)
 	}
 	if len(inv.args) == 0 {
-		_ = writeAppHelp(app.ErrWriter, app)
+		_ = about().WriteAppHelp(app.ErrWriter, app)
 		return exitStatus(statusTrouble)
 	}
 	name := inv.args[0]
@@ -136,23 +134,23 @@ func (inv *invocation) dispatch(ctx context.Context, app *cli.App) error {
 		return err
 	}
 	if inv.command = app.Command(name); inv.command == nil {
-		return unknownCommand(app, name)
+		return cmdline.UnknownCommand(app, name)
 	}
 	inv.args = inv.args[1:]
 
-	options := optionsOf(inv.command, getopt.Option{Name: "help", Short: "?h"}, getopt.Option{Name: "version", Short: "V"})
+	options := cmdline.Options(inv.command, getopt.Option{Name: "help", Short: "?h"}, getopt.Option{Name: "version", Short: "V"})
 	line, err := parseArguments(options, inv.args)
 	for _, s := range line.Settings {
 		switch s.Name {
 		case "help":
-			return writeCommandHelp(app.Writer, inv.command)
+			return cmdline.WriteCommandHelp(app.Writer, inv.command)
 		case "version":
 			_, err := fmt.Fprintln(app.Writer, versionText())
 			return err
 		}
 	}
 	if fault, ok := errors.AsType[*getopt.Error](err); ok {
-		return &usageError{err: fault, suggestion: suggestOption(options, inv.args, fault)}
+		return &cmdline.UsageError{Err: fault, Suggestion: cmdline.SuggestOption(options, inv.args, fault)}
 	}
 	return inv.start(ctx, app, line)
 }
@@ -165,7 +163,7 @@ func parseArguments(options []getopt.Option, args []string) (getopt.Line, error)
 // start hands a parsed line to urfave/cli, in the one form that it reads well.
 func (inv *invocation) start(ctx context.Context, app *cli.App, line getopt.Line) error {
 	inv.settings = line.Settings
-	flags, err := canonicalFlags(inv.command, line.Settings)
+	flags, err := cmdline.CanonicalFlags(inv.command, line.Settings)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/reader"
 )
 
@@ -48,10 +49,10 @@ func probe(action cli.ActionFunc) []*cli.Command {
 		&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}},
 		&cli.IntFlag{Name: "limit", Aliases: []string{"n"}},
 		&cli.StringSliceFlag{Name: "rmgr", Aliases: []string{"r"}},
-		&wordFlag{StringFlag: &cli.StringFlag{Name: "stats", Aliases: []string{"z"}}, bare: "rmgr"},
+		&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "stats", Aliases: []string{"z"}}, Bare: "rmgr"},
 		&cli.StringFlag{Name: "start"},
-		formatFlag("json"),
-	}}, helpCommand()}
+		cmdline.FormatFlag("json"),
+	}}, about().HelpCommand()}
 }
 
 func TestArgumentsReachTheCommand(t *testing.T) {
@@ -149,11 +150,11 @@ func TestWriteErrorIsReportedOnce(t *testing.T) {
 func TestEveryCommandHasHelp(t *testing.T) {
 	for _, command := range commands() {
 		got := runWalsift(t, command.Name, "--help")
-		if _, examples := descriptionOf(command); got.status != 0 || command.Usage == "" || len(examples) == 0 {
+		if _, examples, _ := strings.Cut(got.stdout, "\nExamples:\n"); got.status != 0 || command.Usage == "" || !strings.Contains(examples, "walsift") {
 			t.Errorf("%s lacks a summary or examples: %+v", command.Name, got)
 		}
 		for _, f := range command.Flags {
-			if len(shortNames(f)) != len(f.Names())-1 || slices.Contains(f.Names(), "h") {
+			if len(strings.Join(f.Names()[1:], "")) != len(f.Names())-1 || slices.Contains(f.Names(), "h") {
 				t.Errorf("%s: the aliases of %v must be single letters other than h", command.Name, f.Names())
 			}
 		}

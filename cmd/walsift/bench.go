@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/walsift/walsift/cmd/internal/bench"
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/spool"
 	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/reader"
@@ -27,7 +28,7 @@ func benchCommand() *cli.Command {
 		Name:      "bench",
 		Usage:     "time pread, seek, mmap and direct I/O on your WAL",
 		ArgsUsage: "PATH...",
-		Description: describe(`Times every combination of --read, --block-size, --depth and --cache, in
+		Description: cmdline.Describe(`Times every combination of --read, --block-size, --depth and --cache, in
 interleaved runs, and names the fastest or says that the difference is noise.
 Each of the four takes a list, with commas. One core decodes the records, in order.
 
@@ -38,13 +39,13 @@ Compressed or tarred WAL is first unpacked into TMPDIR, and timed there.`,
 			"# what reads in flight do for the device\nwalsift bench /backups/wal --read direct --depth 1,4,16 --no-decode",
 			"walsift bench /backups/wal --cache warm,cold --format html > bench.html"),
 		Flags: append([]cli.Flag{
-			listFlag("read", "the read `METHODS` to compare", "pread,seek,mmap,direct", "pread", "seek", "mmap", "direct"),
+			cmdline.ListFlag("read", "the read `METHODS` to compare", "pread,seek,mmap,direct", "pread", "seek", "mmap", "direct"),
 			&cli.StringFlag{Name: "block-size", Value: "8kB,256kB,4MB", Usage: "the `SIZES` of a read"},
 			&cli.StringFlag{Name: "depth", Value: "1", Usage: "the `NUMBERS` of reads in flight"},
-			listFlag("cache", "the `STATES` of the page cache: warm, cold", "warm", "warm", "cold"),
+			cmdline.ListFlag("cache", "the `STATES` of the page cache: warm, cold", "warm", "warm", "cold"),
 			&cli.IntFlag{Name: "runs", Value: 7, Usage: "time each combination `N` times"},
 			&cli.BoolFlag{Name: "no-decode", Usage: "only read the files"},
-			formatFlag("json", "csv", "html"),
+			cmdline.FormatFlag("json", "csv", "html"),
 			ignoredJobsFlag(),
 		}, positionFlags()...),
 		Action: runBench,
@@ -63,7 +64,7 @@ func runBench(c *cli.Context) error {
 	defer in.close()
 	for _, size := range o.BlockSizes {
 		if page := int64(in.archive.Format().PageSize); size%page != 0 {
-			return usageErrorf("--block-size: %s is not a whole number of %s pages", units.FormatSize(size), units.FormatSize(page))
+			return cmdline.Errorf("--block-size: %s is not a whole number of %s pages", units.FormatSize(size), units.FormatSize(page))
 		}
 	}
 
@@ -79,7 +80,7 @@ func runBench(c *cli.Context) error {
 	}
 	defer files.Close()
 	if o.Files = files.Paths; len(o.Files) == 0 {
-		return usageErrorf("there is no WAL between %v and %v", o.Range.Start, o.Range.End)
+		return cmdline.Errorf("there is no WAL between %v and %v", o.Range.Start, o.Range.End)
 	}
 	o.Open = func(ro reader.Options) (*reader.Archive, error) {
 		if files.Dir != "" {
@@ -114,27 +115,27 @@ func reopenInput(c *cli.Context, o reader.Options) (*reader.Archive, error) {
 
 func benchOptions(c *cli.Context) (o bench.Options, err error) {
 	o = bench.Options{Runs: c.Int("runs"), NoDecode: c.Bool("no-decode"), SkipUnsupported: !c.IsSet("read")}
-	if o.Reads, err = flagList(c, "read", reader.ParseMethod); err != nil {
+	if o.Reads, err = cmdline.List(c, "read", reader.ParseMethod); err != nil {
 		return o, err
 	}
-	if o.BlockSizes, err = flagList(c, "block-size", units.ParseSize); err != nil {
+	if o.BlockSizes, err = cmdline.List(c, "block-size", units.ParseSize); err != nil {
 		return o, err
 	}
-	if o.Depths, err = flagList(c, "depth", units.ParseCount); err != nil {
+	if o.Depths, err = cmdline.List(c, "depth", units.ParseCount); err != nil {
 		return o, err
 	}
-	if o.Caches, err = flagList(c, "cache", bench.ParseCache); err != nil {
+	if o.Caches, err = cmdline.List(c, "cache", bench.ParseCache); err != nil {
 		return o, err
 	}
 	switch depth := slices.Max(o.Depths); {
 	case o.Runs < 1 || o.Runs > maxBenchRuns:
-		err = usageErrorf("--runs must be from 1 to %d", maxBenchRuns)
+		err = cmdline.Errorf("--runs must be from 1 to %d", maxBenchRuns)
 	case depth > maxBenchDepth:
-		err = usageErrorf("--depth must be from 1 to %d", maxBenchDepth)
+		err = cmdline.Errorf("--depth must be from 1 to %d", maxBenchDepth)
 	case slices.Min(o.BlockSizes) == 0:
-		err = usageErrorf("--block-size must be a page or more")
+		err = cmdline.Errorf("--block-size must be a page or more")
 	case slices.Max(o.BlockSizes) > int64(maxBenchInFlight/depth):
-		err = usageErrorf("--block-size times --depth must not exceed %s", units.FormatSize(maxBenchInFlight))
+		err = cmdline.Errorf("--block-size times --depth must not exceed %s", units.FormatSize(maxBenchInFlight))
 	}
 	return o, err
 }

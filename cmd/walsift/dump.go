@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/outfile"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/cmd/internal/waldump"
@@ -24,7 +25,7 @@ func dumpCommand() *cli.Command {
 		Name:      "dump",
 		Usage:     "print records, exactly as pg_waldump does",
 		ArgsUsage: "[PATH...]",
-		Description: describe("Prints the records in a segment, between two segments, or in a directory or tar. "+
+		Description: cmdline.Describe("Prints the records in a segment, between two segments, or in a directory or tar. "+
 			"It takes every option of pg_waldump, and prints what the pg_waldump of the WAL's own major would.",
 			"walsift dump pg_wal/000000010000000000000042",
 			"# the commits and aborts in a whole archive\nwalsift dump /archive -r Transaction",
@@ -35,7 +36,7 @@ func dumpCommand() *cli.Command {
 			"# as the server writes\nwalsift dump $PGDATA --follow"),
 		Flags: slices.Concat(inputFlags(), filterFlags(), windowFlags(), []cli.Flag{
 			&cli.BoolFlag{Name: "bkp-details", Aliases: []string{"b"}, Usage: "give each block reference a line, with its image's details"},
-			&wordFlag{bare: "rmgr", words: []string{"rmgr", "record"}, StringFlag: &cli.StringFlag{
+			&cmdline.WordFlag{Bare: "rmgr", Words: []string{"rmgr", "record"}, StringFlag: &cli.StringFlag{
 				Name: "stats", Aliases: []string{"z"}, Usage: "print totals by `KIND`, rmgr or record, instead of records",
 			}},
 			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print nothing but errors"},
@@ -72,7 +73,7 @@ func runDump(c *cli.Context) error {
 	}
 	for _, s := range invocationOf(c).settings {
 		if s.Name == "stats" && s.HasValue && s.Value != "rmgr" && s.Value != "record" {
-			return usageErrorf("unrecognized value for option --stats: %s", s.Value)
+			return cmdline.Errorf("unrecognized value for option --stats: %s", s.Value)
 		}
 	}
 	err := d.mode.open(d)

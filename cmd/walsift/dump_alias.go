@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/waldump"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -25,13 +26,13 @@ const lateSegment = 5 * time.Second
 
 func (m *pgWaldumpMode) open(d *dump) error {
 	if len(invocationOf(d.c).args) == 0 {
-		return usageErrorf("no arguments specified")
+		return cmdline.Errorf("no arguments specified")
 	}
 	selected, err := selection(d.c)
 	if err != nil {
 		return m.fail(d, err)
 	}
-	method, err := flagValue(d.c, "read", reader.ParseMethod)
+	method, err := cmdline.Value(d.c, "read", reader.ParseMethod)
 	if err != nil {
 		return err
 	}

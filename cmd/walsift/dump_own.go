@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/waldump"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -25,7 +26,7 @@ type walsiftMode struct {
 }
 
 func (m *walsiftMode) open(d *dump) error {
-	method, err := flagValue(d.c, "read", reader.ParseMethod)
+	method, err := cmdline.Value(d.c, "read", reader.ParseMethod)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/export"
 	"github.com/walsift/walsift/cmd/internal/outfile"
 	"github.com/walsift/walsift/cmd/internal/units"
@@ -18,7 +19,7 @@ import (
 // exportFlags declares dump's options that choose a format, a file and a shard.
 func exportFlags() []cli.Flag {
 	return []cli.Flag{
-		formatFlag(string(export.JSONL), string(export.CSV), string(export.Parquet)),
+		cmdline.FormatFlag(string(export.JSONL), string(export.CSV), string(export.Parquet)),
 		&cli.BoolFlag{Name: "per-block", Usage: "with --format, write a flat row for each block reference"},
 		&cli.StringFlag{Name: "output", Usage: "write to `FILE`, which must not exist, whole or not at all"},
 		&cli.StringFlag{Name: "shard", Usage: "read only part `K/N` of the input; each record is in one of the N"},
@@ -36,17 +37,17 @@ func windowFlags() []cli.Flag {
 // selectWindow narrows the input's scan to windowFlags, which takes a pass over it.
 func (in *input) selectWindow(c *cli.Context) error {
 	parse := func(s string) (time.Time, error) { return units.ParseTime(s, localZone()) }
-	since, errSince := flagValue(c, "since", parse)
-	until, errUntil := flagValue(c, "until", parse)
+	since, errSince := cmdline.Value(c, "since", parse)
+	until, errUntil := cmdline.Value(c, "until", parse)
 	switch version := in.archive.Format().Version; {
 	case errSince != nil || errUntil != nil:
 		return cmp.Or(errSince, errUntil)
 	case since.IsZero() && until.IsZero():
 		return nil
 	case !until.IsZero() && until.Before(since):
-		return usageErrorf("--until is before --since")
+		return cmdline.Errorf("--until is before --since")
 	case in.scan.Follow && (!until.IsZero() || since.After(time.Now())):
-		return usageErrorf("--follow prints records before their commit, so it takes no --until, nor a --since in the future")
+		return cmdline.Errorf("--follow prints records before their commit, so it takes no --until, nor a --since in the future")
 	case !version.HasPayloads():
 		return fmt.Errorf("--since and --until need the times of commits, which walsift cannot read in WAL of PostgreSQL %v", version)
 	}
@@ -60,7 +61,7 @@ func (in *input) selectWindow(c *cli.Context) error {
 
 // write prints the shard and the window of time asked for, to --output if given.
 func (d *dump) write() (reader.Summary, error) {
-	shard, err := flagValue(d.c, "shard", export.ParseShard)
+	shard, err := cmdline.Value(d.c, "shard", export.ParseShard)
 	if err = cmp.Or(err, d.checkExportFlags()); err != nil {
 		return reader.Summary{}, err
 	}
@@ -88,19 +89,19 @@ func (d *dump) checkExportFlags() error {
 	c, format := d.c, d.c.String("format")
 	switch {
 	case c.IsSet("output") && c.String("output") == "":
-		return usageErrorf("--output needs the name of a file")
+		return cmdline.Errorf("--output needs the name of a file")
 	case c.IsSet("shard") && c.Bool("follow"):
-		return usageErrorf("--shard cannot divide WAL that --follow has yet to see")
+		return cmdline.Errorf("--shard cannot divide WAL that --follow has yet to see")
 	case format == "text" && c.Bool("per-block"):
-		return usageErrorf("--per-block needs --format jsonl, csv or parquet; in text, --bkp-details gives each block a line")
+		return cmdline.Errorf("--per-block needs --format jsonl, csv or parquet; in text, --bkp-details gives each block a line")
 	case format == "text":
 		return nil
 	case c.IsSet("stats"):
-		return usageErrorf(`--stats prints only text; "walsift stats" has other formats`)
+		return cmdline.Errorf(`--stats prints only text; "walsift stats" has other formats`)
 	case c.Bool("quiet") || c.IsSet("save-fullpage"):
-		return usageErrorf("--quiet and --save-fullpage do not go with --format %s", format)
+		return cmdline.Errorf("--quiet and --save-fullpage do not go with --format %s", format)
 	case format == string(export.Parquet) && !c.IsSet("output") && isTerminal(d.out):
-		return usageErrorf("Parquet is not for a terminal: give --output FILE, or redirect it")
+		return cmdline.Errorf("Parquet is not for a terminal: give --output FILE, or redirect it")
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/waldump"
 )
 
@@ -10,13 +11,13 @@ import (
 func filterFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "limit", Aliases: []string{"n"}, Usage: "stop after `N` records that pass the filters"},
-		&wordFlag{words: waldump.RmgrNames(), StringFlag: &cli.StringFlag{
+		&cmdline.WordFlag{Words: waldump.RmgrNames(), StringFlag: &cli.StringFlag{
 			Name: "rmgr", Aliases: []string{"r"}, Usage: "only records of resource manager `NAME`; may be repeated; dump -r list names them",
 		}},
 		&cli.StringFlag{Name: "xid", Aliases: []string{"x"}, Usage: "only records of transaction `XID`"},
 		&cli.StringFlag{Name: "relation", Aliases: []string{"R"}, Usage: "only records that touch relation `T/D/R` (tablespace, database, relfilenode)"},
 		&cli.StringFlag{Name: "block", Aliases: []string{"B"}, Usage: "with --relation, only records that touch block `N`"},
-		&wordFlag{words: []string{"main", "fsm", "vm", "init"}, StringFlag: &cli.StringFlag{
+		&cmdline.WordFlag{Words: []string{"main", "fsm", "vm", "init"}, StringFlag: &cli.StringFlag{
 			Name: "fork", Aliases: []string{"F"}, Usage: "only records that touch fork `NAME`: main, fsm, vm or init",
 		}},
 		&cli.BoolFlag{Name: "fullpage", Aliases: []string{"w"}, Usage: "only records with a page image"},
@@ -28,11 +29,11 @@ func selection(c *cli.Context) (*waldump.Options, error) {
 	inv, o := invocationOf(c), new(waldump.Options)
 	for _, s := range inv.settings {
 		if err := o.Set(s.Name, s.Value); err != nil {
-			return nil, &usageError{err: err}
+			return nil, &cmdline.UsageError{Err: err}
 		}
 	}
 	if err := o.Check(); err != nil {
-		return nil, &usageError{err: err}
+		return nil, &cmdline.UsageError{Err: err}
 	}
 	if !inv.pgWaldump {
 		for _, text := range o.Ignored {

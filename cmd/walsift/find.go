@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/find"
 	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/xlog/catalog"
@@ -18,7 +19,7 @@ func findCommand() *cli.Command {
 		Name:      "find",
 		Usage:     "find drops, truncates and mass deletes, and where to recover to",
 		ArgsUsage: "PATH...",
-		Description: describe("Lists committed drops, truncates, rewrites, dropped databases, and deletes or updates of many rows. "+
+		Description: cmdline.Describe("Lists committed drops, truncates, rewrites, dropped databases, and deletes or updates of many rows. "+
 			"For each it gives recovery settings that stop before the transaction's first record, "+
 			"where the table is whole and not yet locked. Names come from the WAL itself, and from --pgdata or --names.",
 			"walsift find /backups/wal",
@@ -32,27 +33,27 @@ func findCommand() *cli.Command {
 			&cli.StringFlag{Name: "since", Usage: "list only what committed at `TIME` or later"},
 			&cli.StringFlag{Name: "until", Usage: "list only what committed by `TIME`"},
 			&cli.StringFlag{Name: "at", Usage: "give the LSN of `TIME` instead of a list"},
-		}, namesFlags(), inputFlags(), []cli.Flag{formatFlag("json", "csv", "html")}),
+		}, namesFlags(), inputFlags(), []cli.Flag{cmdline.FormatFlag("json", "csv", "html")}),
 		Action: runFind,
 	}
 }
 
 func findTime(c *cli.Context, flag string) (time.Time, error) {
-	return flagValue(c, flag, func(s string) (time.Time, error) { return units.ParseTime(s, localZone()) })
+	return cmdline.Value(c, flag, func(s string) (time.Time, error) { return units.ParseTime(s, localZone()) })
 }
 
 func findOptions(c *cli.Context) (o find.Options, err error) {
 	o.Tables, o.MinRows = c.StringSlice("table"), c.Int64("min-rows")
 	if o.MinRows < 0 {
-		return o, usageErrorf("--min-rows: %d is negative", o.MinRows)
+		return o, cmdline.Errorf("--min-rows: %d is negative", o.MinRows)
 	}
 	if slices.Contains(o.Tables, "") {
-		return o, usageErrorf("--table: the name is empty")
+		return o, cmdline.Errorf("--table: the name is empty")
 	}
 	for _, list := range c.StringSlice("kind") {
 		kinds, err := units.ParseList(list, find.ParseKind)
 		if err != nil {
-			return o, usageErrorf("--kind: %w", err)
+			return o, cmdline.Errorf("--kind: %w", err)
 		}
 		o.Kinds = append(o.Kinds, kinds...)
 	}
@@ -60,7 +61,7 @@ func findOptions(c *cli.Context) (o find.Options, err error) {
 		return o, err
 	}
 	if o.Until, err = findTime(c, "until"); err == nil && !o.Until.IsZero() && o.Until.Before(o.Since) {
-		err = usageErrorf("--until is before --since")
+		err = cmdline.Errorf("--until is before --since")
 	}
 	return o, err
 }
@@ -86,7 +87,7 @@ func runFind(c *cli.Context) error {
 func runFindAt(c *cli.Context) error {
 	for _, flag := range []string{"kind", "table", "min-rows", "since", "until"} {
 		if c.IsSet(flag) {
-			return usageErrorf("--at lists no events, so it does not go with --%s", flag)
+			return cmdline.Errorf("--at lists no events, so it does not go with --%s", flag)
 		}
 	}
 	t, err := findTime(c, "at")

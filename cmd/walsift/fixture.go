@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/fixture"
 	"github.com/walsift/walsift/cmd/internal/render"
 )
@@ -15,7 +16,7 @@ func outFlag() cli.Flag {
 
 func outOf(c *cli.Context) (string, error) {
 	if c.String("out") == "" {
-		return "", usageErrorf("--out is required: a new or empty directory")
+		return "", cmdline.Errorf("--out is required: a new or empty directory")
 	}
 	return c.String("out"), nil
 }

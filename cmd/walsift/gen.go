@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/fixture"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/cmd/internal/units"
@@ -22,7 +23,7 @@ func genCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "gen",
 		Usage: "generate WAL for tests, without a server",
-		Description: describe(`Writes the WAL of a made-up cluster, the same bytes for the same options. It is for readers: a server cannot recover from it.
+		Description: cmdline.Describe(`Writes the WAL of a made-up cluster, the same bytes for the same options. It is for readers: a server cannot recover from it.
 
 Each transaction of "messages" is one logical message of 350 bytes, and of "busy-table" 1,000 inserts; "tpcb" is pgbench's mix, with checkpoints and page images. Commit times are those of a closed loop of clients with group commit.
 
@@ -32,15 +33,15 @@ The kinds of damage are bad-crc, bad-back-link and torn-record, which hit the fi
 			"walsift gen --out broken --workload messages --damage zeroed-page@0/1400000"),
 		Flags: []cli.Flag{
 			outFlag(),
-			&wordFlag{StringFlag: &cli.StringFlag{Name: "workload", Usage: "the transactions' `KIND`: " + orList(workloads)}, words: workloads, closed: true},
-			&wordFlag{StringFlag: &cli.StringFlag{Name: "pg", Usage: "PostgreSQL's `MAJOR` version", Value: xlog.NewestVersion.String()}, words: majors, closed: true},
+			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "workload", Usage: "the transactions' `KIND`: " + cmdline.OrList(workloads)}, Words: workloads, Closed: true},
+			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "pg", Usage: "PostgreSQL's `MAJOR` version", Value: xlog.NewestVersion.String()}, Words: majors, Closed: true},
 			&cli.StringFlag{Name: "segment-size", Usage: "the `SIZE` of a segment, a power of two from 1MB to 1GB", Value: "16MB"},
 			&cli.StringFlag{Name: "clients", Usage: "simulate `N` clients", Value: "16"},
 			&cli.Float64Flag{Name: "tps", Usage: "commit `N` times a second", DefaultText: "7400; 100 for busy-table"},
 			&cli.StringFlag{Name: "duration", Usage: "let the commit times span `DURATION`", Value: "10s"},
 			&cli.Uint64Flag{Name: "seed", Usage: "draw the contents and the times from seed `N`", Value: 1},
 			&cli.StringSliceFlag{Name: "damage", Usage: "put the fault `KIND@LSN` in the WAL; may be repeated"},
-			formatFlag("json", "csv", "html"),
+			cmdline.FormatFlag("json", "csv", "html"),
 		},
 		Action: runGen,
 	}
@@ -48,7 +49,7 @@ The kinds of damage are bad-crc, bad-back-link and torn-record, which hit the fi
 
 func runGen(c *cli.Context) error {
 	if c.Args().Present() {
-		return usageErrorf("gen reads nothing, but was given %q; the directory to write is named by --out", c.Args().First())
+		return cmdline.Errorf("gen reads nothing, but was given %q; the directory to write is named by --out", c.Args().First())
 	}
 	out, err := outOf(c)
 	if err != nil {
@@ -86,24 +87,24 @@ func runGen(c *cli.Context) error {
 func genLoad(c *cli.Context) (load xloggen.Load, err error) {
 	load.Workload, load.TPS = xloggen.Workload(c.String("workload")), c.Float64("tps")
 	if load.Workload == "" {
-		return load, usageErrorf("--workload is required: %s, %s or %s", xloggen.Messages, xloggen.BusyTable, xloggen.TPCB)
+		return load, cmdline.Errorf("--workload is required: %s, %s or %s", xloggen.Messages, xloggen.BusyTable, xloggen.TPCB)
 	}
 	if c.IsSet("tps") && load.TPS <= 0 {
-		return load, usageErrorf("--tps: the rate must be above 0")
+		return load, cmdline.Errorf("--tps: the rate must be above 0")
 	}
-	if load.Clients, err = flagValue(c, "clients", units.ParseCount); err != nil {
+	if load.Clients, err = cmdline.Value(c, "clients", units.ParseCount); err != nil {
 		return load, err
 	}
-	load.Duration, err = flagValue(c, "duration", aboveZero(units.ParseDuration))
+	load.Duration, err = cmdline.Value(c, "duration", cmdline.AboveZero(units.ParseDuration))
 	return load, err
 }
 
 func genOptions(c *cli.Context) (o xloggen.Options, err error) {
-	major, err := flagValue(c, "pg", strconv.Atoi)
+	major, err := cmdline.Value(c, "pg", strconv.Atoi)
 	if err != nil {
 		return o, err
 	}
-	size, err := flagValue(c, "segment-size", aboveZero(units.ParseSize))
+	size, err := cmdline.Value(c, "segment-size", cmdline.AboveZero(units.ParseSize))
 	if err != nil {
 		return o, err
 	}
@@ -111,7 +112,7 @@ func genOptions(c *cli.Context) (o xloggen.Options, err error) {
 	for _, text := range c.StringSlice("damage") {
 		d, err := xloggen.ParseDamage(text)
 		if err != nil {
-			return o, usageErrorf("--damage: %w", err)
+			return o, cmdline.Errorf("--damage: %w", err)
 		}
 		o.Damage = append(o.Damage, d)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/walsift/walsift/cmd/internal/checked"
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/waldump"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -19,7 +20,7 @@ import (
 
 // inputFlags declares the options of a command that reads WAL.
 func inputFlags() []cli.Flag {
-	return append(positionFlags(), choiceFlag("read", "read files by `METHOD`: pread, seek, mmap or direct", "pread", "seek", "mmap", "direct"), jobsFlag())
+	return append(positionFlags(), cmdline.ChoiceFlag("read", "read files by `METHOD`: pread, seek, mmap or direct", "pread", "seek", "mmap", "direct"), jobsFlag())
 }
 
 // positionFlags declares the options that say where the WAL is.
@@ -34,6 +35,11 @@ func positionFlags() []cli.Flag {
 
 func jobsFlag() cli.Flag {
 	return &cli.UintFlag{Name: "jobs", Aliases: []string{"j"}, Usage: "decode on `N` cores; the output is the same", DefaultText: "all"}
+}
+
+// ignoredJobsFlag lets a command that uses one core accept --jobs, as all others do.
+func ignoredJobsFlag() cli.Flag {
+	return &cli.UintFlag{Name: "jobs", Aliases: []string{"j"}, Hidden: true}
 }
 
 // input is the WAL that a command line names.
@@ -51,7 +57,7 @@ type input struct {
 
 // openInput opens the WAL of a command that has inputFlags.
 func openInput(c *cli.Context) (*input, error) {
-	method, err := flagValue(c, "read", reader.ParseMethod)
+	method, err := cmdline.Value(c, "read", reader.ParseMethod)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +73,7 @@ func openInputWith(c *cli.Context, o reader.Options) (*input, error) {
 	}
 	o.Timeline, o.Start = selected.Timeline, selected.Start
 	if selected.End != 0 && selected.End < selected.Start {
-		return nil, usageErrorf("--end %v is before --start %v", selected.End, selected.Start)
+		return nil, cmdline.Errorf("--end %v is before --start %v", selected.End, selected.Start)
 	}
 	a, err := openOperands(c, o)
 	if err != nil {
@@ -78,7 +84,7 @@ func openInputWith(c *cli.Context, o reader.Options) (*input, error) {
 	case selected.Start >= end && !c.Bool("follow"):
 		err = withStatus(statusDamage, fmt.Errorf("the input stops at %v, before --start %v", end, selected.Start))
 	case selected.Start == 0 && selected.End != 0 && selected.End < start:
-		err = usageErrorf("--end %v is before the input, which starts at %v", selected.End, start)
+		err = cmdline.Errorf("--end %v is before the input, which starts at %v", selected.End, start)
 	}
 	if err != nil {
 		return nil, errors.Join(err, a.Close())
@@ -164,11 +170,11 @@ func openOperands(c *cli.Context, o reader.Options) (*reader.Archive, error) {
 	operands, dir := c.Args().Slice(), c.String("path")
 	if len(operands) == 0 {
 		if dir == "" && o.Start == 0 {
-			return nil, usageErrorf("no WAL was named: give a segment, a directory or a tar")
+			return nil, cmdline.Errorf("no WAL was named: give a segment, a directory or a tar")
 		}
 		found, _, ok := waldump.FindFile(waldump.SearchPath(dir, os.Getenv("PGDATA")), "")
 		if !ok && dir == "" {
-			return nil, usageErrorf("no WAL was named, and there is none in ., ./pg_wal or $PGDATA/pg_wal")
+			return nil, cmdline.Errorf("no WAL was named, and there is none in ., ./pg_wal or $PGDATA/pg_wal")
 		}
 		o.OneTimeline = true
 		return reader.Open(cmp.Or(found, dir), o)

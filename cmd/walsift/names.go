@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/walsift/walsift/cmd/internal/checked"
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/names"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/catalog"
@@ -20,7 +21,7 @@ func namesCommand() *cli.Command {
 		Name:      "names",
 		Usage:     "list the relation names that the WAL reveals",
 		ArgsUsage: "PATH...",
-		Description: describe("WAL knows a relation by its relfilenode alone, but it also logs the rows of pg_class. "+
+		Description: cmdline.Describe("WAL knows a relation by its relfilenode alone, but it also logs the rows of pg_class. "+
 			"This lists each name that they give, and the LSNs between which it held. "+
 			"stats and find learn the same names, and take more from --pgdata and --names.",
 			"walsift names /backups/wal",
@@ -28,7 +29,7 @@ func namesCommand() *cli.Command {
 			"# make a list for --names from a running server\nwalsift names --sql | psql -Xq shop > names.csv"),
 		Flags: append(flags,
 			&cli.BoolFlag{Name: "sql", Usage: "print the query that makes a list for --names"},
-			formatFlag("json", "csv", "html")),
+			cmdline.FormatFlag("json", "csv", "html")),
 		Action: runNames,
 	}
 }
@@ -84,7 +85,7 @@ func readNamesList(path string) ([]catalog.Entry, error) {
 func runNames(c *cli.Context) error {
 	if c.Bool("sql") {
 		if c.NArg() > 0 {
-			return usageErrorf("--sql reads no WAL")
+			return cmdline.Errorf("--sql reads no WAL")
 		}
 		_, err := io.WriteString(c.App.Writer, names.Query)
 		return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/replay"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/reader/ring"
@@ -16,7 +17,7 @@ func replayCommand() *cli.Command {
 		Name:      "replay",
 		Usage:     "predict each WAL reader's file reads and ring hits, and time them",
 		ArgsUsage: "PATH...",
-		Description: describe(
+		Description: cmdline.Describe(
 			"Works out from the commit times when a primary flushed this WAL and what its ring of WAL buffers held, "+
 				"and counts the reads of each kind of reader without and with WALReadFromBuffers. "+
 				"Then makes those requests for real: a miss reads the file, and a hit copies from a ring buffer.",
@@ -54,7 +55,7 @@ func runReplay(c *cli.Context) error {
 	}
 	report, err := replay.Run(c.Context, in.archive, options)
 	if errors.Is(err, ring.ErrNoTimes) {
-		return usageErrorf("%w: give --wal-rate, the bytes written in a second", err)
+		return cmdline.Errorf("%w: give --wal-rate, the bytes written in a second", err)
 	}
 	if report == nil {
 		return in.finish(c, reader.Summary{}, err)

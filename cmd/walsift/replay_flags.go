@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/replay"
 	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/reader"
@@ -20,11 +21,11 @@ var readerKinds = []string{ring.Physical.String(), ring.Logical.String(), ring.L
 
 func replayFlags() []cli.Flag {
 	return append(positionFlags(),
-		listFlag("reader", "the `KINDS` of reader to replay, with commas", strings.Join(readerKinds, ","), readerKinds...),
+		cmdline.ListFlag("reader", "the `KINDS` of reader to replay, with commas", strings.Join(readerKinds, ","), readerKinds...),
 		&cli.StringFlag{Name: "wal-buffers", Usage: "the `SIZES` of the ring to try, with commas", Value: "16MB"},
 		&cli.StringFlag{Name: "wal-writer-delay", Usage: "the server's setting, a `DURATION`", Value: "200ms"},
 		&cli.StringFlag{Name: "wal-writer-flush-after", Usage: "the server's setting, a `SIZE`", Value: "1MB"},
-		choiceFlag("synchronous-commit", "the server's `SETTING`: on or off", "on", "off"),
+		cmdline.ChoiceFlag("synchronous-commit", "the server's `SETTING`: on or off", "on", "off"),
 		&cli.StringFlag{Name: "flushes", Usage: "the server flushed this WAL `N` times (fsyncs in pg_stat_io)"},
 		&cli.StringFlag{Name: "flush-latency", Usage: "a flush took `DURATION` on average", DefaultText: "fitted to --flushes, or 1ms"},
 		&cli.BoolFlag{Name: "no-sweep", Usage: "what if the WAL writer did not pre-initialise pages"},
@@ -36,17 +37,17 @@ func replayFlags() []cli.Flag {
 		&cli.StringFlag{Name: "pause", Usage: "the readers stall at `OFFSET+LENGTH` from the first commit, as in 2s+3s"},
 
 		&cli.StringFlag{Name: "readers", Usage: "synchronise tables with these `NUMBERS` of workers, with commas"},
-		choiceFlag("slots", "with --readers, `WHICH` slot each table gets: fresh or reused", "fresh", "reused"),
+		cmdline.ChoiceFlag("slots", "with --readers, `WHICH` slot each table gets: fresh or reused", "fresh", "reused"),
 		&cli.StringFlag{Name: "tables", Usage: "with --readers, synchronise `N` tables", Value: "100"},
 		&cli.StringFlag{Name: "copy-time", Usage: "with --readers, a table's copy takes `DURATION`", Value: "100ms"},
 
 		&cli.StringFlag{Name: "nvwal", Usage: "what if the ring were a non-volatile file of `SIZE`"},
-		choiceFlag("archive-mode", "with --nvwal, the server's `SETTING`: off or on", "off", "on"),
+		cmdline.ChoiceFlag("archive-mode", "with --nvwal, the server's `SETTING`: off or on", "off", "on"),
 
-		listFlag("read", "time the requests by these `METHODS`: pread,seek,mmap,direct", "pread", "pread", "seek", "mmap", "direct"),
+		cmdline.ListFlag("read", "time the requests by these `METHODS`: pread,seek,mmap,direct", "pread", "pread", "seek", "mmap", "direct"),
 		&cli.BoolFlag{Name: "no-timings", Usage: "only count the requests"},
 		ignoredJobsFlag(),
-		formatFlag("json", "csv", "html"),
+		cmdline.FormatFlag("json", "csv", "html"),
 	)
 }
 
@@ -57,13 +58,13 @@ type flagReader struct {
 }
 
 func readFlag[T any](r *flagReader, name string, parse func(string) (T, error)) T {
-	value, err := flagValue(r.c, name, parse)
+	value, err := cmdline.Value(r.c, name, parse)
 	r.err = cmp.Or(r.err, err)
 	return value
 }
 
 func readListFlag[T comparable](r *flagReader, name string, parse func(string) (T, error)) []T {
-	values, err := flagList(r.c, name, parse)
+	values, err := cmdline.List(r.c, name, parse)
 	r.err = cmp.Or(r.err, err)
 	return values
 }
@@ -71,17 +72,17 @@ func readListFlag[T comparable](r *flagReader, name string, parse func(string) (
 func replayOptions(c *cli.Context) (replay.Options, error) {
 	r := &flagReader{c: c}
 	o := replay.Options{
-		Sizes:   readListFlag(r, "wal-buffers", aboveZero(units.ParseSize)),
+		Sizes:   readListFlag(r, "wal-buffers", cmdline.AboveZero(units.ParseSize)),
 		Methods: readListFlag(r, "read", reader.ParseMethod),
 		Readers: replayReaders(r),
 		Server: ring.Server{
-			WriterDelay:      readFlag(r, "wal-writer-delay", aboveZero(units.ParseDuration)),
+			WriterDelay:      readFlag(r, "wal-writer-delay", cmdline.AboveZero(units.ParseDuration)),
 			WriterFlushAfter: readFlag(r, "wal-writer-flush-after", units.ParseSize),
 			AsyncCommit:      c.String("synchronous-commit") == "off",
 			Flushes:          int64(readFlag(r, "flushes", units.ParseCount)),
-			FlushLatency:     readFlag(r, "flush-latency", aboveZero(units.ParseDuration)),
+			FlushLatency:     readFlag(r, "flush-latency", cmdline.AboveZero(units.ParseDuration)),
 			NoSweep:          c.Bool("no-sweep"),
-			Rate:             readFlag(r, "wal-rate", aboveZero(units.ParseSize)),
+			Rate:             readFlag(r, "wal-rate", cmdline.AboveZero(units.ParseSize)),
 			NonVolatile:      c.IsSet("nvwal"),
 			Archiving:        c.String("archive-mode") == "on",
 		},
@@ -98,7 +99,7 @@ func replayOptions(c *cli.Context) (replay.Options, error) {
 		}
 	}
 	if o.Server.NonVolatile {
-		o.Sizes, o.Server.NoSweep = []int64{readFlag(r, "nvwal", aboveZero(units.ParseSize))}, false
+		o.Sizes, o.Server.NoSweep = []int64{readFlag(r, "nvwal", cmdline.AboveZero(units.ParseSize))}, false
 		ignore("with --nvwal", "wal-buffers", "flushes", "flush-latency", "no-sweep")
 	}
 	if !slices.ContainsFunc(o.Readers, func(r ring.Reader) bool { return r.Kind == ring.Local }) {
@@ -111,16 +112,16 @@ func replayOptions(c *cli.Context) (replay.Options, error) {
 func checkReplayFlags(c *cli.Context) error {
 	for _, pair := range [][2]string{{"slots", "readers"}, {"tables", "readers"}, {"copy-time", "readers"}, {"archive-mode", "nvwal"}} {
 		if c.IsSet(pair[0]) && !c.IsSet(pair[1]) {
-			return usageErrorf("--%s needs --%s", pair[0], pair[1])
+			return cmdline.Errorf("--%s needs --%s", pair[0], pair[1])
 		}
 	}
 	switch {
 	case c.IsSet("scans") && c.IsSet("scan-interval"):
-		return usageErrorf("give --scans for a tight loop or --scan-interval for a timer, not both")
+		return cmdline.Errorf("give --scans for a tight loop or --scan-interval for a timer, not both")
 	case c.IsSet("readers") && c.IsSet("reader") && c.String("reader") != ring.Logical.String():
-		return usageErrorf("--readers replays table synchronisation, whose readers are all logical: leave out --reader")
+		return cmdline.Errorf("--readers replays table synchronisation, whose readers are all logical: leave out --reader")
 	case c.IsSet("readers") && c.IsSet("reader-start"):
-		return usageErrorf("with --readers each slot starts where the WAL then is: leave out --reader-start")
+		return cmdline.Errorf("with --readers each slot starts where the WAL then is: leave out --reader-start")
 	}
 	return nil
 }
@@ -129,7 +130,7 @@ func replayReaders(r *flagReader) (readers []ring.Reader) {
 	common := readFlag(r, "pause", parsePause)
 	common.Start = readFlag(r, "reader-start", parseReaderStart)
 	common.Scans = int64(readFlag(r, "scans", units.ParseCount))
-	common.ScanInterval = readFlag(r, "scan-interval", aboveZero(units.ParseDuration))
+	common.ScanInterval = readFlag(r, "scan-interval", cmdline.AboveZero(units.ParseDuration))
 	common.Tables = readFlag(r, "tables", units.ParseCount)
 	common.CopyTime = readFlag(r, "copy-time", units.ParseDuration)
 	common.ReuseSlots = r.c.String("slots") == "reused"
@@ -152,7 +153,7 @@ func parseReaderKind(s string) (ring.Kind, error) {
 	if i := slices.Index(readerKinds, s); i >= 0 {
 		return ring.Kind(i), nil
 	}
-	return 0, fmt.Errorf("%q is not %s", s, orList(readerKinds))
+	return 0, fmt.Errorf("%q is not %s", s, cmdline.OrList(readerKinds))
 }
 
 func parseWorkers(s string) (int, error) {

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/fixture"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/cmd/internal/units"
@@ -15,7 +16,7 @@ func sliceCommand() *cli.Command {
 		Name:      "slice",
 		Usage:     "cut a range of WAL into segments of its own, scrubbed if need be",
 		ArgsUsage: "PATH...",
-		Description: describe(`Copies the records from --start to --end, or all of them, into new segment files at their own LSNs. "pg_waldump FIRST LAST" prints those records and no others.
+		Description: cmdline.Describe(`Copies the records from --start to --end, or all of them, into new segment files at their own LSNs. "pg_waldump FIRST LAST" prints those records and no others.
 
 The files hold row data unless --scrub is given. It overwrites tuples, index keys, page images, messages, GIDs and restore point names with filler of the same length. Statistics stay the same, and every record can still be described.`,
 			"walsift slice $PGDATA/pg_wal -s 0/1A2B3C8 -e 0/1A30000 --out sample",
@@ -24,9 +25,9 @@ The files hold row data unless --scrub is given. It overwrites tuples, index key
 		Flags: append([]cli.Flag{
 			outFlag(),
 			&cli.BoolFlag{Name: "scrub", Usage: "overwrite all user data with filler"},
-			&wordFlag{StringFlag: &cli.StringFlag{Name: "compress", Usage: "compress each segment by `METHOD`: " + orList(methods)}, words: methods, closed: true},
+			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "compress", Usage: "compress each segment by `METHOD`: " + cmdline.OrList(methods)}, Words: methods, Closed: true},
 			&cli.StringFlag{Name: "ring-image", Usage: "write one file of `SIZE`, " + fixture.RingFile + ", with each page at its LSN modulo SIZE"},
-			formatFlag("json", "csv", "html"),
+			cmdline.FormatFlag("json", "csv", "html"),
 		}, inputFlags()...),
 		Action: runSlice,
 	}
@@ -38,7 +39,7 @@ func runSlice(c *cli.Context) error {
 		return err
 	}
 	o := fixture.SliceOptions{Scrub: c.Bool("scrub"), Compression: fixture.Compression(c.String("compress"))}
-	if o.RingSize, err = flagValue(c, "ring-image", aboveZero(units.ParseSize)); err != nil {
+	if o.RingSize, err = cmdline.Value(c, "ring-image", cmdline.AboveZero(units.ParseSize)); err != nil {
 		return err
 	}
 	in, err := openInput(c)

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/walsift/walsift/cmd/internal/breakdown"
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -17,18 +18,18 @@ func statsCommand() *cli.Command {
 		Name:      "stats",
 		Usage:     "show what makes the WAL: by table, transaction, time and more",
 		ArgsUsage: "[PATH...]",
-		Description: describe("Adds up the records, largest row first. The rows always add up to the total. "+
+		Description: cmdline.Describe("Adds up the records, largest row first. The rows always add up to the total. "+
 			"Names come from the WAL itself, and from --names or --pgdata; a relation with none stays a number.",
 			"# which table makes the WAL, with its indexes and TOAST\nwalsift stats $PGDATA --by table --pgdata $PGDATA --top 10",
 			"walsift stats /archive --by xid --top 5",
 			"# the page images after each checkpoint, as a chart\nwalsift stats /archive --by time --bucket 1min --format html > wal.html",
 			"walsift stats /archive --by record -r Heap --format json"),
 		Flags: slices.Concat([]cli.Flag{
-			choiceFlag("by", "one row for each `KEY`: rmgr, record, relation, table, database, xid or time",
+			cmdline.ChoiceFlag("by", "one row for each `KEY`: rmgr, record, relation, table, database, xid or time",
 				"rmgr", "record", "relation", "table", "database", "xid", "time"),
 			&cli.StringFlag{Name: "top", Usage: "keep the `N` largest rows, and add up the rest as (other)"},
 			&cli.StringFlag{Name: "bucket", Usage: "with --by time, each row is `DURATION` long", DefaultText: "what gives at most 60 rows"},
-			formatFlag("json", "csv", "html"),
+			cmdline.FormatFlag("json", "csv", "html"),
 		}, namesFlags(), inputFlags(), filterFlags(), windowFlags(), []cli.Flag{skipDamageFlag()}),
 		Action: runStats,
 	}
@@ -36,17 +37,17 @@ func statsCommand() *cli.Command {
 
 func statsOptions(c *cli.Context) (o breakdown.Options, err error) {
 	o.By = breakdown.By(c.String("by"))
-	if o.Top, err = flagValue(c, "top", units.ParseCount); err != nil {
+	if o.Top, err = cmdline.Value(c, "top", units.ParseCount); err != nil {
 		return o, err
 	}
-	if o.Bucket, err = flagValue(c, "bucket", units.ParseDuration); err != nil || !c.IsSet("bucket") {
+	if o.Bucket, err = cmdline.Value(c, "bucket", units.ParseDuration); err != nil || !c.IsSet("bucket") {
 		return o, err
 	}
 	switch {
 	case o.By != breakdown.Time:
-		err = usageErrorf("--bucket needs --by time")
+		err = cmdline.Errorf("--bucket needs --by time")
 	case o.Bucket == 0 || o.Bucket%time.Microsecond != 0:
-		err = usageErrorf("--bucket must be a whole number of microseconds, and more than none")
+		err = cmdline.Errorf("--bucket must be a whole number of microseconds, and more than none")
 	}
 	return o, err
 }

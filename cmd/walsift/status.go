@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/reader"
 )
 
@@ -44,19 +44,6 @@ func (e *statusError) Error() string {
 	}
 	return e.err.Error()
 }
-
-// usageError is a fault in the command line. It is reported with a pointer to --help.
-type usageError struct {
-	err        error
-	suggestion string
-}
-
-func usageErrorf(format string, args ...any) error {
-	return &usageError{err: fmt.Errorf(format, args...)}
-}
-
-func (e *usageError) Unwrap() error { return e.err }
-func (e *usageError) Error() string { return e.err.Error() }
 
 // conclude reports how a command ended, and returns the exit status.
 func (inv *invocation) conclude(ctx context.Context, err error) int {
@@ -100,7 +87,7 @@ func statusOf(err error) int {
 
 func (inv *invocation) report(err error) {
 	inv.say("error", err.Error())
-	usage, ok := errors.AsType[*usageError](err)
+	usage, ok := errors.AsType[*cmdline.UsageError](err)
 	if !ok {
 		return
 	}
@@ -108,8 +95,8 @@ func (inv *invocation) report(err error) {
 		inv.console.printLine(pgWaldumpHint)
 		return
 	}
-	if usage.suggestion != "" {
-		inv.say("hint", `Did you mean "`+usage.suggestion+`"?`)
+	if usage.Suggestion != "" {
+		inv.say("hint", `Did you mean "`+usage.Suggestion+`"?`)
 	}
 	command := "walsift"
 	if inv.command != nil && inv.command.Name != "help" {

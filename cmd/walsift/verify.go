@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/verifyreport"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/reader/verify"
@@ -13,19 +14,19 @@ func verifyCommand() *cli.Command {
 		Name:      "verify",
 		Usage:     "check an archive, and say how far it can be restored",
 		ArgsUsage: "PATH...",
-		Description: describe(`Checks every page header, CRC and back link, across files and timelines, and the system identifier, the history files, each file's size and compression, and pgBackRest's SHA-1. It goes on past each problem, and reports them all.
+		Description: cmdline.Describe(`Checks every page header, CRC and back link, across files and timelines, and the system identifier, the history files, each file's size and compression, and pgBackRest's SHA-1. It goes on past each problem, and reports them all.
 
 The exit status is 0 for a sound archive, 1 if there are problems, and 2 if the input cannot be opened.`,
 			"walsift verify /var/lib/pgbackrest",
 			"# from the start of a base backup, along timeline 2\nwalsift verify archive --start 0/5000028 --timeline 2",
 			"walsift verify archive --format json"),
-		Flags:  append(inputFlags(), formatFlag("json", "csv", "html")),
+		Flags:  append(inputFlags(), cmdline.FormatFlag("json", "csv", "html")),
 		Action: runVerify,
 	}
 }
 
 func runVerify(c *cli.Context) error {
-	method, err := flagValue(c, "read", reader.ParseMethod)
+	method, err := cmdline.Value(c, "read", reader.ParseMethod)
 	if err != nil {
 		return err
 	}

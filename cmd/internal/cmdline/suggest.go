@@ -1,4 +1,4 @@
-package main
+package cmdline
 
 import (
 	"fmt"
@@ -11,19 +11,20 @@ import (
 	"github.com/walsift/walsift/cmd/internal/getopt"
 )
 
-func unknownCommand(app *cli.App, name string) error {
+// UnknownCommand returns the error for a name that is no command.
+func UnknownCommand(app *cli.App, name string) error {
 	if strings.HasPrefix(name, "-") {
-		return usageErrorf("a command must come before %q, as in: walsift dump %s", name, name)
+		return Errorf("a command must come before %q, as in: walsift dump %s", name, name)
 	}
 	suggestion := closest(name, commandNames(app))
 	if _, err := os.Stat(name); err == nil && suggestion == "" {
 		suggestion = "walsift dump " + name
 	}
-	return &usageError{err: fmt.Errorf("unknown command %q", name), suggestion: suggestion}
+	return &UsageError{Err: fmt.Errorf("unknown command %q", name), Suggestion: suggestion}
 }
 
-// suggestOption returns the option that was probably meant, or nothing.
-func suggestOption(options []getopt.Option, args []string, fault *getopt.Error) string {
+// SuggestOption returns the option that was probably meant, or nothing.
+func SuggestOption(options []getopt.Option, args []string, fault *getopt.Error) string {
 	var names []string
 	for _, o := range options {
 		names = append(names, o.Name)
@@ -47,7 +48,7 @@ func suggestOption(options []getopt.Option, args []string, fault *getopt.Error) 
 	return "--" + meant
 }
 
-// closest returns the name that typed is a slip or a part of, or nothing.
+// closest returns the name that typed is a misspelling or a part of, or nothing.
 func closest(typed string, names []string) string {
 	typed = strings.ToLower(typed)
 	best, least := "", min(len(typed)/3, 2)+1
@@ -57,7 +58,8 @@ func closest(typed string, names []string) string {
 		}
 	}
 	for _, name := range names {
-		if best == "" && len(typed) > 1 && (strings.Contains(name, typed) || strings.HasPrefix(typed, name)) {
+		overlaps := strings.Contains(name, typed) || strings.HasPrefix(typed, name)
+		if best == "" && len(typed) > 1 && overlaps {
 			best = name
 		}
 	}

@@ -1,4 +1,4 @@
-package main
+package cmdline
 
 import (
 	"cmp"
@@ -15,35 +15,36 @@ import (
 
 const helpWidth = 80
 
-func helpCommand() *cli.Command {
+// HelpCommand returns the command that prints the help.
+func (a About) HelpCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "help",
 		Usage:       "list the commands, or describe one",
 		ArgsUsage:   "[COMMAND]",
-		Description: describe("The same as --help.", "walsift help dump"),
+		Description: Describe("The same as --help.", "walsift help dump"),
 		Action: func(c *cli.Context) error {
 			if !c.Args().Present() {
-				return writeAppHelp(c.App.Writer, c.App)
+				return a.WriteAppHelp(c.App.Writer, c.App)
 			}
 			command := c.App.Command(c.Args().First())
 			if command == nil {
-				return unknownCommand(c.App, c.Args().First())
+				return UnknownCommand(c.App, c.Args().First())
 			}
-			return writeCommandHelp(c.App.Writer, command)
+			return WriteCommandHelp(c.App.Writer, command)
 		},
 	}
 }
 
 const examplesHeading = "\n\nExamples:\n"
 
-// describe makes a command's Description. Blank lines part the paragraphs of
+// Describe makes a command's Description. Blank lines separate the paragraphs of
 // text, which are wrapped unless indented. An example is a command line, perhaps
 // after a "# comment\n".
-func describe(text string, examples ...string) string {
+func Describe(text string, examples ...string) string {
 	return text + examplesHeading + strings.Join(examples, "\n")
 }
 
-// descriptionOf takes apart what describe made.
+// descriptionOf takes apart what Describe made.
 func descriptionOf(command *cli.Command) (paragraphs, examples []string) {
 	text, rest, _ := strings.Cut("\n\n"+command.Description, examplesHeading)
 	for p := range strings.SplitSeq(text, "\n\n") {
@@ -57,7 +58,8 @@ func descriptionOf(command *cli.Command) (paragraphs, examples []string) {
 	return paragraphs, examples
 }
 
-func writeAppHelp(w io.Writer, app *cli.App) error {
+// WriteAppHelp lists the commands.
+func (a About) WriteAppHelp(w io.Writer, app *cli.App) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "walsift: %s\n\nUsage:\n  walsift COMMAND [OPTION]... [PATH]...\n\nCommands:\n", app.Usage)
 	for _, command := range app.Commands {
@@ -75,14 +77,15 @@ Examples:
 
 Exit status:
 `)
-	for status, meaning := range statusMeanings {
+	for status, meaning := range a.Statuses {
 		wrap(&b, fmt.Sprint("  ", status), 5, meaning)
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
 }
 
-func writeCommandHelp(w io.Writer, command *cli.Command) error {
+// WriteCommandHelp describes a command and its options.
+func WriteCommandHelp(w io.Writer, command *cli.Command) error {
 	var b strings.Builder
 	wrap(&b, "", 0, "walsift "+command.Name+": "+command.Usage)
 	fmt.Fprintf(&b, "\nUsage:\n  %s\n", synopsis(command))
@@ -168,8 +171,8 @@ func optionDocs(command *cli.Command) []optionDoc {
 	var docs []optionDoc
 	for _, f := range command.VisibleFlags() {
 		o := optionDoc{name: f.Names()[0], short: shortNames(f), arity: arityOf(f), placeholder: "VALUE"}
-		if w, ok := f.(*wordFlag); ok {
-			o.words = w.words
+		if w, ok := f.(*WordFlag); ok {
+			o.words = w.Words
 		}
 		if d, ok := f.(cli.DocGenerationFlag); ok {
 			if parts := strings.Split(d.GetUsage(), "`"); len(parts) > 2 {

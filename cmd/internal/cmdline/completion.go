@@ -1,4 +1,4 @@
-package main
+package cmdline
 
 import (
 	"fmt"
@@ -12,12 +12,13 @@ import (
 
 var shells = []string{"bash", "zsh", "fish"}
 
-func completionCommand() *cli.Command {
+// CompletionCommand returns the command that prints a completion script.
+func CompletionCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "completion",
 		Usage:     "print a completion script for bash, zsh or fish",
 		ArgsUsage: strings.Join(shells, "|"),
-		Description: describe("The script completes commands, options and their values.",
+		Description: Describe("The script completes commands, options and their values.",
 			"source <(walsift completion bash)",
 			"walsift completion zsh > ~/.zfunc/_walsift",
 			"walsift completion fish > ~/.config/fish/completions/walsift.fish"),
@@ -26,7 +27,7 @@ func completionCommand() *cli.Command {
 				"bash": completeBash, "zsh": completeZsh, "fish": completeFish,
 			}[c.Args().First()]
 			if !ok || c.NArg() != 1 {
-				return usageErrorf("name one shell: %s", orList(shells))
+				return Errorf("name one shell: %s", OrList(shells))
 			}
 			var script strings.Builder
 			write(&script, c.App)

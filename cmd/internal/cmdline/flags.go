@@ -1,4 +1,4 @@
-package main
+package cmdline
 
 import (
 	"cmp"
@@ -14,39 +14,34 @@ import (
 	"github.com/walsift/walsift/cmd/internal/units"
 )
 
-// wordFlag is a string flag whose values are known, for the shells to complete.
-type wordFlag struct {
+// WordFlag is a string flag whose values are known, for the shells to complete.
+type WordFlag struct {
 	*cli.StringFlag
-	words []string
-	// closed refuses any other value before the command runs.
-	closed bool
-	// bare, if set, makes the value optional, and is what the flag alone means.
-	bare string
+	Words []string
+	// Closed refuses any other value before the command runs.
+	Closed bool
+	// Bare, if set, makes the value optional, and is what the flag alone means.
+	Bare string
 }
 
-// choiceFlag declares a flag that takes one of a few words; the first is its default.
-func choiceFlag(name, usage string, words ...string) cli.Flag {
-	return &wordFlag{StringFlag: &cli.StringFlag{Name: name, Usage: usage, Value: words[0]}, words: words, closed: true}
+// ChoiceFlag declares a flag that takes one of a few words; the first is its default.
+func ChoiceFlag(name, usage string, words ...string) cli.Flag {
+	return &WordFlag{StringFlag: &cli.StringFlag{Name: name, Usage: usage, Value: words[0]}, Words: words, Closed: true}
 }
 
-// listFlag declares a flag that takes some words with commas between them.
-func listFlag(name, usage, value string, words ...string) cli.Flag {
-	return &wordFlag{StringFlag: &cli.StringFlag{Name: name, Usage: usage, Value: value}, words: words}
+// ListFlag declares a flag that takes some words with commas between them.
+func ListFlag(name, usage, value string, words ...string) cli.Flag {
+	return &WordFlag{StringFlag: &cli.StringFlag{Name: name, Usage: usage, Value: value}, Words: words}
 }
 
-// formatFlag declares --format with "text", its default, and the others given.
-func formatFlag(others ...string) cli.Flag {
+// FormatFlag declares --format with "text", its default, and the others given.
+func FormatFlag(others ...string) cli.Flag {
 	words := append([]string{"text"}, others...)
-	return choiceFlag("format", "write `FORMAT`: "+orList(words), words...)
+	return ChoiceFlag("format", "write `FORMAT`: "+OrList(words), words...)
 }
 
-// ignoredJobsFlag lets a command that uses one core accept --jobs, as all others do.
-func ignoredJobsFlag() cli.Flag {
-	return &cli.UintFlag{Name: "jobs", Aliases: []string{"j"}, Hidden: true}
-}
-
-// orList joins words as "a, b or c".
-func orList(words []string) string {
+// OrList joins words as "a, b or c".
+func OrList(words []string) string {
 	last := len(words) - 1
 	if last < 1 {
 		return strings.Join(words, "")
@@ -54,26 +49,26 @@ func orList(words []string) string {
 	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
 
-// flagValue parses a string flag, and words a failure as bad usage. A flag that
+// Value parses a string flag, and words a failure as bad usage. A flag that
 // is not given and has no default yields the zero value.
-func flagValue[T any](c *cli.Context, name string, parse func(string) (T, error)) (value T, err error) {
+func Value[T any](c *cli.Context, name string, parse func(string) (T, error)) (value T, err error) {
 	text := c.String(name)
 	if text == "" && !c.IsSet(name) {
 		return value, nil
 	}
 	if value, err = parse(text); err != nil {
-		err = usageErrorf("--%s: %w", name, err)
+		err = Errorf("--%s: %w", name, err)
 	}
 	return value, err
 }
 
-// flagList is flagValue for values with commas between them.
-func flagList[T comparable](c *cli.Context, name string, parse func(string) (T, error)) ([]T, error) {
-	return flagValue(c, name, func(text string) ([]T, error) { return units.ParseList(text, parse) })
+// List is Value for values with commas between them.
+func List[T comparable](c *cli.Context, name string, parse func(string) (T, error)) ([]T, error) {
+	return Value(c, name, func(text string) ([]T, error) { return units.ParseList(text, parse) })
 }
 
-// optionsOf declares a command's flags, and any others, to the GNU-style parser.
-func optionsOf(command *cli.Command, extra ...getopt.Option) []getopt.Option {
+// Options declares a command's flags, and any others, to the GNU-style parser.
+func Options(command *cli.Command, extra ...getopt.Option) []getopt.Option {
 	var options []getopt.Option
 	for _, f := range command.Flags {
 		options = append(options, getopt.Option{Name: f.Names()[0], Short: shortNames(f), Value: arityOf(f)})
@@ -99,7 +94,7 @@ func pgWaldumpRank(name string) int {
 func shortNames(f cli.Flag) string { return strings.Join(f.Names()[1:], "") }
 
 func arityOf(f cli.Flag) getopt.Arity {
-	if w, ok := f.(*wordFlag); ok && w.bare != "" {
+	if w, ok := f.(*WordFlag); ok && w.Bare != "" {
 		return getopt.Optional
 	}
 	if d, ok := f.(cli.DocGenerationFlag); ok && !d.TakesValue() {
@@ -108,8 +103,8 @@ func arityOf(f cli.Flag) getopt.Arity {
 	return getopt.Required
 }
 
-// canonicalFlags spells each setting as --name=value.
-func canonicalFlags(command *cli.Command, settings []getopt.Setting) ([]string, error) {
+// CanonicalFlags spells each setting as --name=value.
+func CanonicalFlags(command *cli.Command, settings []getopt.Setting) ([]string, error) {
 	var args []string
 	for _, s := range settings {
 		i := slices.IndexFunc(command.Flags, func(f cli.Flag) bool { return f.Names()[0] == s.Name })
@@ -123,16 +118,16 @@ func canonicalFlags(command *cli.Command, settings []getopt.Setting) ([]string, 
 }
 
 func canonicalValue(f cli.Flag, s getopt.Setting) (string, error) {
-	notA := func(what string) error { return usageErrorf("--%s: %q is not %s", s.Name, s.Value, what) }
+	notA := func(what string) error { return Errorf("--%s: %q is not %s", s.Name, s.Value, what) }
 	switch f := f.(type) {
 	case *cli.BoolFlag:
 		return "true", nil
-	case *wordFlag:
+	case *WordFlag:
 		if !s.HasValue {
-			return f.bare, nil
+			return f.Bare, nil
 		}
-		if f.closed && !slices.Contains(f.words, s.Value) {
-			return "", notA(orList(f.words))
+		if f.Closed && !slices.Contains(f.Words, s.Value) {
+			return "", notA(OrList(f.Words))
 		}
 	case *cli.IntFlag, *cli.Int64Flag: // package flag would take 010 for octal
 		n, err := strconv.ParseInt(s.Value, 10, 64)
@@ -154,8 +149,8 @@ func canonicalValue(f cli.Flag, s getopt.Setting) (string, error) {
 	return s.Value, nil
 }
 
-// aboveZero makes a parser refuse zero, which a library would take for its default.
-func aboveZero[T ~int64](parse func(string) (T, error)) func(string) (T, error) {
+// AboveZero makes a parser refuse zero, which a library would take for its default.
+func AboveZero[T ~int64](parse func(string) (T, error)) func(string) (T, error) {
 	return func(s string) (T, error) {
 		v, err := parse(s)
 		if err == nil && v == 0 {

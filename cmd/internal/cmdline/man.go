@@ -1,4 +1,4 @@
-package main
+package cmdline
 
 import (
 	"fmt"
@@ -8,30 +8,31 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-func manCommand() *cli.Command {
+// ManCommand returns the command that prints the manual page.
+func (a About) ManCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "man",
 		Usage: "print the manual page",
-		Description: describe("Writes walsift(1), with every command and option, in the format that man reads.",
+		Description: Describe("Writes walsift(1), with every command and option, in the format that man reads.",
 			"walsift man | man -l -",
 			"walsift man > ~/.local/share/man/man1/walsift.1"),
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
-				return usageErrorf("unexpected argument %q", c.Args().First())
+				return Errorf("unexpected argument %q", c.Args().First())
 			}
-			_, err := io.WriteString(c.App.Writer, manPage(c.App))
+			_, err := io.WriteString(c.App.Writer, a.manPage(c.App))
 			return err
 		},
 	}
 }
 
-func manPage(app *cli.App) string {
+func (a About) manPage(app *cli.App) string {
 	var m manual
 	// No date, so that a build is reproducible; no hyphenation, which breaks options.
-	fmt.Fprintf(&m, ".TH WALSIFT 1 \"\" \"walsift %s\" \"User Commands\"\n.nh\n.ad l\n", roff(versionNumber()))
+	fmt.Fprintf(&m, ".TH WALSIFT 1 \"\" \"walsift %s\" \"User Commands\"\n.nh\n.ad l\n", roff(a.Version))
 	fmt.Fprintf(&m, ".SH NAME\nwalsift \\- %s\n", roff(app.Usage))
 	m.WriteString(".SH SYNOPSIS\n.B walsift\n.I COMMAND\n[\\fIOPTION\\fR]... [\\fIPATH\\fR]...\n.SH DESCRIPTION\n")
-	m.WriteString(roff("walsift reads the write-ahead log (WAL) of "+majorsText()+" from files, and needs no server. "+
+	m.WriteString(roff("walsift reads the write-ahead log (WAL) of "+a.Majors+" from files, and needs no server. "+
 		"The version and the segment size come from the WAL itself.") + "\n")
 	m.paragraph("One segment file reads that file, two read the range between them, and more read those files in order. " +
 		"A directory or a tar reads all the WAL in it, from the oldest segment along the newest timeline.")
@@ -49,7 +50,7 @@ func manPage(app *cli.App) string {
 	}
 
 	m.WriteString(".SH EXIT STATUS\n")
-	for status, meaning := range statusMeanings {
+	for status, meaning := range a.Statuses {
 		m.item(fmt.Sprint(status), meaning)
 	}
 	m.WriteString(".SH ENVIRONMENT\n")
