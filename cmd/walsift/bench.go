@@ -11,7 +11,7 @@ import (
 
 	"github.com/walsift/walsift/cmd/internal/bench"
 	"github.com/walsift/walsift/cmd/internal/cmdline"
-	"github.com/walsift/walsift/cmd/internal/spool"
+	"github.com/walsift/walsift/cmd/internal/plaincopy"
 	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/reader"
 )
@@ -71,8 +71,8 @@ func runBench(c *cli.Context) error {
 	first, last := in.archive.Bounds()
 	o.Range = reader.Range{Start: cmp.Or(in.scan.Range.Start, first), End: in.scan.Range.End}
 	needsDevice := slices.Contains(o.Reads, reader.Direct) || slices.Contains(o.Caches, bench.Cold)
-	files, err := spool.Plain(c.Context, in.archive, o.Range.Start, min(cmp.Or(o.Range.End, last), last), needsDevice)
-	if errors.Is(err, spool.ErrMissing) {
+	files, err := plaincopy.Plain(c.Context, in.archive, o.Range.Start, min(cmp.Or(o.Range.End, last), last), needsDevice)
+	if errors.Is(err, plaincopy.ErrMissing) {
 		return withStatus(statusDamage, err)
 	}
 	if err != nil {

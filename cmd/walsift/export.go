@@ -3,16 +3,14 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"runtime/debug"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/export"
 	"github.com/walsift/walsift/cmd/internal/outfile"
-	"github.com/walsift/walsift/cmd/internal/units"
+	"github.com/walsift/walsift/cmd/internal/subset"
 	"github.com/walsift/walsift/reader"
 )
 
@@ -26,42 +24,9 @@ func exportFlags() []cli.Flag {
 	}
 }
 
-// windowFlags declares the options that select records by time.
-func windowFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.StringFlag{Name: "since", Usage: "only records whose next commit is at or after `TIME`"},
-		&cli.StringFlag{Name: "until", Usage: "only records whose next commit is at or before `TIME`"},
-	}
-}
-
-// selectWindow narrows the input's scan to windowFlags, which takes a pass over it.
-func (in *input) selectWindow(c *cli.Context) error {
-	parse := func(s string) (time.Time, error) { return units.ParseTime(s, localZone()) }
-	since, errSince := cmdline.Value(c, "since", parse)
-	until, errUntil := cmdline.Value(c, "until", parse)
-	switch version := in.archive.Format().Version; {
-	case errSince != nil || errUntil != nil:
-		return cmp.Or(errSince, errUntil)
-	case since.IsZero() && until.IsZero():
-		return nil
-	case !until.IsZero() && until.Before(since):
-		return cmdline.Errorf("--until is before --since")
-	case in.scan.Follow && (!until.IsZero() || since.After(time.Now())):
-		return cmdline.Errorf("--follow prints records before their commit, so it takes no --until, nor a --since in the future")
-	case !version.HasPayloads():
-		return fmt.Errorf("--since and --until need the times of commits, which walsift cannot read in WAL of PostgreSQL %v", version)
-	}
-	scan, err := export.Window{Since: since, Until: until}.Narrow(c.Context, in.archive, in.scan)
-	if errors.Is(err, export.ErrNoCommit) {
-		return fmt.Errorf("--since and --until: %w", err)
-	}
-	in.scan = scan
-	return err
-}
-
 // write prints the shard and the window of time asked for, to --output if given.
 func (d *dump) write() (reader.Summary, error) {
-	shard, err := cmdline.Value(d.c, "shard", export.ParseShard)
+	shard, err := cmdline.Value(d.c, "shard", subset.ParseShard)
 	if err = cmp.Or(err, d.checkExportFlags()); err != nil {
 		return reader.Summary{}, err
 	}
@@ -107,7 +72,7 @@ func (d *dump) checkExportFlags() error {
 }
 
 // writeShard writes all of the input if the shard is zero.
-func (d *dump) writeShard(shard export.Shard) (reader.Summary, error) {
+func (d *dump) writeShard(shard subset.Shard) (reader.Summary, error) {
 	whole := d.scan.Range
 	if shard.N > 0 {
 		d.scan.Range = shard.Range(d.archive, whole)
@@ -126,7 +91,7 @@ func (d *dump) writeShard(shard export.Shard) (reader.Summary, error) {
 		summary.Ending = nil // it would claim that the WAL ends where the shard starts
 		note(d.c, "shard %d/%d is empty: no record starts at or after %v", shard.K, shard.N, part.Start)
 	}
-	if fault := export.CheckEdge(d.archive, part, whole, summary); fault != nil {
+	if fault := subset.CheckEdge(d.archive, part, whole, summary); fault != nil {
 		if d.scan.OnError == nil {
 			return summary, fault
 		}

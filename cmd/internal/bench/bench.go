@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/usage"
+	"github.com/walsift/walsift/cmd/internal/rusage"
 	"github.com/walsift/walsift/reader"
 )
 
@@ -80,7 +80,7 @@ type trial struct {
 type run struct {
 	elapsed               time.Duration
 	bytes, calls, records int64
-	used                  usage.Sample
+	used                  rusage.Sample
 	doubt                 string // why the cache may not have been as asked
 }
 
@@ -161,13 +161,13 @@ func (t *trial) run(ctx context.Context, o *Options) error {
 	runtime.GC() // or one run would pay for the buffers of another
 
 	t.timing.Store(true)
-	before, begun := usage.Now(), time.Now()
+	before, begun := rusage.Now(), time.Now()
 	if o.NoDecode {
 		err = fetch(ctx, t.archive, o.Range)
 	} else {
 		r.records, err = decode(ctx, t.archive, o.Range)
 	}
-	r.elapsed, r.used = time.Since(begun), usage.Now().Sub(before)
+	r.elapsed, r.used = time.Since(begun), rusage.Now().Sub(before)
 	t.timing.Store(false)
 	if err != nil {
 		return err

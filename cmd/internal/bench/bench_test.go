@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/usage"
+	"github.com/walsift/walsift/cmd/internal/rusage"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog/xloggen"
 	"github.com/walsift/walsift/xlog/xlogtest"
@@ -119,7 +119,7 @@ func TestColdCache(t *testing.T) {
 	if !r.CacheOK && !strings.Contains(report.Verdict, "meant to be cold") {
 		t.Errorf("the verdict hides a failed eviction: %s", report.Verdict)
 	}
-	if r.CacheOK && (runtime.GOOS != "linux" || usage.InMemory(o.Files[0])) {
+	if r.CacheOK && (runtime.GOOS != "linux" || rusage.InMemory(o.Files[0])) {
 		t.Error("an impossible eviction passed the check")
 	}
 	if r.CacheOK && r.DeviceBytes != nil && *r.DeviceBytes == 0 {
@@ -128,7 +128,7 @@ func TestColdCache(t *testing.T) {
 }
 
 func TestDoubt(t *testing.T) {
-	fromDevice := func(n int64) run { return run{bytes: 1000, used: usage.Sample{HasDevice: true, DeviceBytes: n}} }
+	fromDevice := func(n int64) run { return run{bytes: 1000, used: rusage.Sample{HasDevice: true, DeviceBytes: n}} }
 	for i, tc := range []struct {
 		state cacheState
 		cache Cache

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/walsift/walsift/cmd/internal/usage"
+	"github.com/walsift/walsift/cmd/internal/rusage"
 	"github.com/walsift/walsift/reader"
 )
 
@@ -32,7 +32,7 @@ func prepareCache(ctx context.Context, files []string, want Cache) (cacheState, 
 			return state, err
 		}
 	}
-	state.inMemory = len(files) > 0 && usage.InMemory(files[0])
+	state.inMemory = len(files) > 0 && rusage.InMemory(files[0])
 	return state, nil
 }
 

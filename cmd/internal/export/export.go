@@ -1,6 +1,5 @@
 // Package export writes records as JSON Lines, CSV or Parquet, under
-// pg_walinspect's column names, and chooses the part of an archive to write: a
-// shard, or a window of time.
+// pg_walinspect's column names.
 package export
 
 import (

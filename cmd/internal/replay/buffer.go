@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/exp/mmap"
 
-	"github.com/walsift/walsift/cmd/internal/spool"
+	"github.com/walsift/walsift/cmd/internal/plaincopy"
 	"github.com/walsift/walsift/reader/ring"
 	"github.com/walsift/walsift/xlog"
 )
@@ -36,7 +36,7 @@ type mappedFile struct {
 }
 
 func newMappedFile(size int64) (_ storage, err error) {
-	dir, err := spool.TempDir(true) // on a device, if there is one
+	dir, err := plaincopy.TempDir(true) // on a device, if there is one
 	if err != nil {
 		return nil, err
 	}

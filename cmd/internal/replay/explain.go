@@ -105,8 +105,8 @@ func (e *experiment) timingAssumptions(list *sentences) {
 	}
 	list.add("Each time is that of a typical phase's requests, back to back, with a warm page cache; the best of up to five if a run is short. "+
 		"A hit is a copy from a real ring in %s. Filling that is the writer's work, and is not timed.", storage)
-	if e.spooledTo != "" {
-		list.add("The input is not plain segment files, so the times are those of temporary plain copies in %s, since removed.", filepath.Dir(e.spooledTo))
+	if e.copiedTo != "" {
+		list.add("The input is not plain segment files, so the times are those of temporary plain copies in %s, since removed.", filepath.Dir(e.copiedTo))
 	}
 }
 

@@ -44,13 +44,13 @@ type Options struct {
 // experiment is the state of one Run.
 type experiment struct {
 	Options
-	archive   *reader.Archive
-	totals    stats.Totals
-	results   []*ring.Result // one for each size
-	ceiling   *ring.Result   // with an endless ring, if there are several sizes
-	assumed   bool           // the flush latency is assumedLatency
-	timed     bool
-	spooledTo string // the directory of the copies that were timed, if any
+	archive  *reader.Archive
+	totals   stats.Totals
+	results  []*ring.Result // one for each size
+	ceiling  *ring.Result   // with an endless ring, if there are several sizes
+	assumed  bool           // the flush latency is assumedLatency
+	timed    bool
+	copiedTo string // the directory of the copies that were timed, if any
 }
 
 // Run replays the archive. It returns a report as well as an error if a

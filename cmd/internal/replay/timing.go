@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/spool"
-	"github.com/walsift/walsift/cmd/internal/usage"
+	"github.com/walsift/walsift/cmd/internal/plaincopy"
+	"github.com/walsift/walsift/cmd/internal/rusage"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/reader/ring"
 	"github.com/walsift/walsift/xlog"
@@ -42,18 +42,18 @@ func (e *experiment) time(ctx context.Context, report *Report) (refused, err err
 	direct := slices.Contains(e.Methods, reader.Direct)
 
 	e.OnProgress("preparing files", 0, 0)
-	plain, err := spool.Plain(ctx, e.archive, start, report.EndLSN, direct)
-	if errors.Is(err, spool.ErrMissing) {
+	plain, err := plaincopy.Plain(ctx, e.archive, start, report.EndLSN, direct)
+	if errors.Is(err, plaincopy.ErrMissing) {
 		e.warn("Nothing was timed: the readers start in WAL that has no file here (%v).", err)
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, plain.Close()) }()
-	if direct && usage.InMemory(plain.Paths[0]) {
+	if direct && rusage.InMemory(plain.Paths[0]) {
 		e.warn("The files lie on a file system in memory, so direct reads reach no device.")
 	}
-	e.timed, e.spooledTo = true, plain.Dir
+	e.timed, e.copiedTo = true, plain.Dir
 
 	rig := &rig{archive: plain.Archive, start: start, end: report.EndLSN, mapped: e.Server.NonVolatile, data: make([]byte, xlog.MinSegmentSize)}
 	for m, method := range e.Methods {
@@ -131,17 +131,17 @@ func (r *rig) run(ctx context.Context, requests iter.Seq[ring.Request], m reader
 	defer f.close()
 	var c cost
 	var writers int64 // bytes from the device
-	before, epoch := usage.Now(), time.Now()
+	before, epoch := rusage.Now(), time.Now()
 	for q := range requests {
 		if err := ctx.Err(); err != nil {
 			return c, err
 		}
 		if b != nil && q.Hit && !b.current(q) {
-			sample := usage.Now()
+			sample := rusage.Now()
 			if err := b.write(q); err != nil {
 				return c, err
 			}
-			writers += usage.Now().Sub(sample).DeviceBytes
+			writers += rusage.Now().Sub(sample).DeviceBytes
 		}
 		began := time.Since(epoch) // reads one clock, where Now reads two
 		err := serve(r.data[:q.Length], q, f, b)
@@ -150,7 +150,7 @@ func (r *rig) run(ctx context.Context, requests iter.Seq[ring.Request], m reader
 			return c, err
 		}
 	}
-	if used := usage.Now().Sub(before); used.HasDevice {
+	if used := rusage.Now().Sub(before); used.HasDevice {
 		c.device = new(used.DeviceBytes - writers)
 	}
 	return c, nil

@@ -1,4 +1,4 @@
-package export
+package subset
 
 import (
 	"encoding/binary"
@@ -13,6 +13,16 @@ import (
 	"github.com/walsift/walsift/xlog/xloggen"
 	"github.com/walsift/walsift/xlog/xlogtest"
 )
+
+func open(t *testing.T, wal *xlogtest.WAL) *reader.Archive {
+	t.Helper()
+	a, err := reader.OpenFS(wal.FS, reader.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = a.Close() })
+	return a
+}
 
 type positions []xlog.LSN
 

@@ -1,4 +1,6 @@
-package export
+// Package subset chooses the part of an archive to read: a window of time for --since
+// and --until, or one shard of several.
+package subset
 
 import (
 	"cmp"
@@ -14,8 +16,9 @@ import (
 )
 
 // Window selects the records whose time is from Since to Until, both included.
-// A record's time is that of the first commit at or after it; those after the
-// last commit come just after its time. A zero field sets no bound.
+// Most records hold no time, so each takes that of the first commit at or after it.
+// The records after the last commit count as just later than it. A zero field sets no
+// bound.
 type Window struct{ Since, Until time.Time }
 
 // ErrNoCommit reports that no record has a time.
@@ -47,9 +50,9 @@ func (c *commits) Add(r *xlog.Record) error {
 func (c *commits) Size() int { return 32 * len(*c) }
 func (c *commits) Reset()    { *c = (*c)[:0] }
 
-// timeline is where the records in a window lie. Commits are not logged quite
+// commitSpans is where the records in a window lie. Commits are not logged quite
 // in order of time, so that may be several spans.
-type timeline struct {
+type commitSpans struct {
 	spans    []span
 	last     commit   // zero if there is none
 	lead     xlog.LSN // the commit before the first span, if there is one
@@ -86,8 +89,9 @@ func (w Window) Narrow(ctx context.Context, a *reader.Archive, o reader.ScanOpti
 	return o, nil
 }
 
-// read goes on past the range's end, as far as the commit that times its last records.
-func (w Window) read(ctx context.Context, a *reader.Archive, o reader.ScanOptions, from xlog.LSN) (*timeline, error) {
+// read goes on past the range's end, as far as the commit that gives its last records
+// their time.
+func (w Window) read(ctx context.Context, a *reader.Archive, o reader.ScanOptions, from xlog.LSN) (*commitSpans, error) {
 	end := min(cmp.Or(o.Range.End, endless), cmp.Or(o.Range.Before, endless))
 	scan := reader.ScanOptions{
 		Range: reader.Range{Start: from}, Filter: reader.Filter{Rmgrs: []xlog.RmgrID{xlog.RmgrTransaction}},
@@ -96,7 +100,7 @@ func (w Window) read(ctx context.Context, a *reader.Archive, o reader.ScanOption
 	if o.OnError != nil {
 		scan.OnError = func(*reader.Error) error { return nil }
 	}
-	t := new(timeline)
+	t := new(commitSpans)
 	_, err := reader.Scan(ctx, a, scan, func() *commits { return new(commits) }, func(batch *commits) error {
 		for _, c := range *batch {
 			if w.holds(c.time) {
@@ -115,7 +119,7 @@ func (w Window) read(ctx context.Context, a *reader.Archive, o reader.ScanOption
 }
 
 // extend selects the records from the last commit to a position.
-func (t *timeline) extend(to xlog.LSN) {
+func (t *commitSpans) extend(to xlog.LSN) {
 	switch n := len(t.spans); {
 	case n > 0 && t.spans[n-1].to == t.last.start+1:
 		t.spans[n-1].to = to
@@ -127,9 +131,10 @@ func (t *timeline) extend(to xlog.LSN) {
 	}
 }
 
-// narrow leaves out of a range what need not be read. Unless a commit after the
-// window has been seen, the end stays, and with it any fault that may hide more.
-func (t *timeline) narrow(in reader.Range, w Window) reader.Range {
+// narrow leaves out of a range what need not be read. The end is kept unless a commit
+// after the window has been seen, because damage before that end may hide records that
+// belong to the window, and the scan must report it.
+func (t *commitSpans) narrow(in reader.Range, w Window) reader.Range {
 	start, before := t.last.start, t.last.start+1
 	if len(t.spans) > 0 {
 		start, before = t.lead, t.spans[len(t.spans)-1].to

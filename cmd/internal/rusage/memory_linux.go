@@ -1,4 +1,4 @@
-package usage
+package rusage
 
 import "golang.org/x/sys/unix"
 

@@ -1,6 +1,6 @@
-// Package spool provides plain segment files to time reads on, whatever form the
+// Package plaincopy provides plain segment files to time reads on, whatever form the
 // WAL is stored in.
-package spool
+package plaincopy
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/walsift/walsift/cmd/internal/usage"
+	"github.com/walsift/walsift/cmd/internal/rusage"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
 )
@@ -125,7 +125,7 @@ func TempDir(direct bool) (string, error) {
 	if direct {
 		cache, _ := os.UserCacheDir()
 		for _, parent := range []string{os.TempDir(), "/var/tmp", cache} {
-			if parent == "" || usage.InMemory(parent) {
+			if parent == "" || rusage.InMemory(parent) {
 				continue
 			}
 			if dir, err := os.MkdirTemp(parent, "walsift-"); err == nil {

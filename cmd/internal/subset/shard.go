@@ -1,4 +1,4 @@
-package export
+package subset
 
 import (
 	"cmp"
@@ -53,7 +53,7 @@ func (s Shard) Range(a *reader.Archive, whole reader.Range) reader.Range {
 	if first > 0 {
 		part.Start = pastSwitch(a, base+xlog.LSN(first)*size)
 	}
-	if part.End != 0 && part.Start >= part.End || part.Before != 0 && part.Start >= part.Before {
+	if part.Start >= min(cmp.Or(part.End, endless), cmp.Or(part.Before, endless)) {
 		return nothing(a, whole)
 	}
 	return part

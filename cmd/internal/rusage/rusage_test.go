@@ -1,4 +1,4 @@
-package usage
+package rusage
 
 import (
 	"testing"

@@ -1,6 +1,6 @@
-// Package usage reports what this process has cost the machine, for measuring a
+// Package rusage reports what this process has cost the machine, for measuring a
 // piece of work by the difference.
-package usage
+package rusage
 
 import "time"
 

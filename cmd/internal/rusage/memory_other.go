@@ -1,6 +1,6 @@
 //go:build !linux
 
-package usage
+package rusage
 
 // InMemory reports whether path is known to lie on a file system that has no
 // device behind it. Only Linux tells.

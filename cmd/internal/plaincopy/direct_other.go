@@ -1,6 +1,6 @@
 //go:build !linux
 
-package spool
+package plaincopy
 
 // allowsDirect is true where direct I/O does not depend on the file system.
 func allowsDirect(string) bool { return true }
