@@ -32,7 +32,7 @@ fuzz:
 	done
 
 bench: build
-	go build -o .cache/peerbench ./cmd/internal/peerbench
+	go build -o .cache/peerbench ./cmd/internal/test/peerbench
 	WALSIFT_PG_ROOT=$${WALSIFT_PG_ROOT:-$(WALSIFT_TOOLS)/pg} .cache/peerbench -data '$(BENCH_DIR)' -runs $(RUNS) -rows '$(ROWS)'
 
 # Renews the profile that guides the compiler, on the TPC-B input that bench has made.

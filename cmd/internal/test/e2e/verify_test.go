@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 	"github.com/walsift/walsift/xlog"
 )
 

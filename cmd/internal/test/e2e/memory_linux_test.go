@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
 var hugeRecord = flag.Bool("huge", false, "read a record of 1,000 MB from a real server; needs 8 GB of memory")

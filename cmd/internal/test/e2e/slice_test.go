@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/xloggen"
 	"github.com/walsift/walsift/xlog/xlogtest"

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 	"github.com/walsift/walsift/xlog"
 )
 

@@ -14,10 +14,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
-const moduleRoot = "../../.."
+const moduleRoot = "../../../.."
 
 var moduleDirs = []string{"cmd", "reader", "stats", "xlog"}
 
@@ -43,7 +43,7 @@ func build(dir string) error {
 		suffix = ".exe"
 	}
 	binary, waldumpLink = filepath.Join(dir, "walsift"+suffix), filepath.Join(dir, "pg_waldump"+suffix)
-	args := []string{"build", "-o", binary}
+	args := []string{"build", "-pgo=off", "-o", binary}
 	if raceEnabled() {
 		args = append(args, "-race")
 		// Or each run of the program ends with a second's sleep.
@@ -51,7 +51,7 @@ func build(dir string) error {
 			return err
 		}
 	}
-	if out, err := exec.Command("go", append(args, "../../walsift")...).CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", append(args, moduleRoot+"/cmd/walsift")...).CombinedOutput(); err != nil {
 		return fmt.Errorf("building walsift: %w\n%s", err, out)
 	}
 	if err := os.Link(binary, waldumpLink); err != nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
 var statsKeys = []string{"rmgr", "record", "relation", "table", "database", "xid", "time"}

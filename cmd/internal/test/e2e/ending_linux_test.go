@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
 // This file takes things away from a running command: its disk, its reader, its

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/xloggen"
 	"github.com/walsift/walsift/xlog/xlogtest"

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
 // A row is one piece of work, done by walsift and by pg_waldump.

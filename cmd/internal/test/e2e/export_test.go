@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
 // inspected is a live 18 whose tables records and blocks hold what pg_walinspect

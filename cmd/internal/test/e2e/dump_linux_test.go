@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
 // idle waits until a process has read some bytes, and then has nothing to do.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
 // cliDiedOf requires that a program was ended by a signal, and said nothing.

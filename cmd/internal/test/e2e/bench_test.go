@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
 type benchReport struct {

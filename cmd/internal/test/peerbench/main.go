@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/walsift/walsift/cmd/internal/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
 // A session stands in for a test, so that the benchmark can use pgtest.

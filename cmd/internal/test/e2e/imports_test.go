@@ -33,9 +33,9 @@ var publicPackages = map[string][]string{
 
 // soleImporters names the one package that may use an import, or those under it.
 var soleImporters = map[string]string{
-	"testing":                           "xlog/xlogtest",
-	"github.com/olekukonko/tablewriter": "cmd/internal/render",
-	modulePath + "cmd/internal/pgtest":  "cmd/internal/peerbench",
+	"testing":                               "xlog/xlogtest",
+	"github.com/olekukonko/tablewriter":     "cmd/internal/render",
+	modulePath + "cmd/internal/test/pgtest": "cmd/internal/test/peerbench",
 }
 
 func TestImportsPointOneWay(t *testing.T) {
