@@ -19,6 +19,7 @@ type Event struct {
 
 	next     xlog.XID // of Running: the xid that will be assigned next
 	prepared bool     // an End is COMMIT PREPARED or ROLLBACK PREPARED
+	shutdown bool     // a Restart is a shutdown checkpoint, not a promotion
 }
 
 // Kind is a kind of [Event].

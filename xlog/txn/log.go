@@ -141,9 +141,9 @@ func (l *Log) addEnd(r *xlog.Record, committed bool) *Event {
 }
 
 func (l *Log) addServerRecord(r *xlog.Record) error {
-	switch rmgr.OpOf(r) {
+	switch op := rmgr.OpOf(r); op {
 	case rmgr.OpCheckpointShutdown, rmgr.OpEndOfRecovery: // crash recovery ends with the first of these too
-		l.addBarrier(Restart, r, 0)
+		l.addBarrier(Restart, r, 0).shutdown = op == rmgr.OpCheckpointShutdown
 	case rmgr.OpRunningXacts:
 		payload, err := l.decoder.Decode(r)
 		if p, ok := payload.(*rmgr.RunningXacts); ok {

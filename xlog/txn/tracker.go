@@ -39,8 +39,9 @@ type Ending[T any] struct {
 	Subxacts        []xlog.XID
 	Subtransactions []Transaction[T]
 
-	// MayBeginEarlier is false if the WAL proves that the transaction began after
-	// the first record read and after the last gap, so that all of it was seen.
+	// MayBeginEarlier says that some of the transaction's records may not have been
+	// read. It is false only if a shutdown checkpoint or a list of running transactions
+	// shows that it began after the first record read, and after the last gap.
 	MayBeginEarlier bool
 }
 
@@ -163,7 +164,7 @@ func (t *Tracker[T]) apply(e *Event) {
 		t.allWhole = t.allWhole || !e.XID.Precedes(t.firstWhole)
 		t.lose(e.LSN, func(tx *Transaction[T]) bool { return tx.XID.Precedes(e.XID) })
 	case Restart:
-		t.restart(e.LSN)
+		t.restart(e)
 	case Gap:
 		t.stretch++
 		t.firstWhole, t.allWhole = 0, false
@@ -234,14 +235,14 @@ func (t *Tracker[T]) end(e *Event) {
 	t.report(ending)
 }
 
-// restart ends what cannot outlive a restart. Every transaction that begins
-// afterwards is seen whole.
-func (t *Tracker[T]) restart(at xlog.LSN) {
-	t.lose(at, func(tx *Transaction[T]) bool { return !tx.Prepared && tx.stretch == t.stretch })
+// restart ends what cannot outlive a restart. What does outlive it keeps the doubt
+// about its beginning, which a shutdown checkpoint removes for all later transactions.
+func (t *Tracker[T]) restart(e *Event) {
+	t.lose(e.LSN, func(tx *Transaction[T]) bool { return !tx.Prepared && tx.stretch == t.stretch })
 	for tx := range t.open.all {
 		tx.partial = t.mayBeginEarlier(tx)
 	}
-	t.allWhole = true
+	t.allWhole = t.allWhole || e.shutdown
 }
 
 func (t *Tracker[T]) mayBeginEarlier(tx *Transaction[T]) bool {

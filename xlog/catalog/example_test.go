@@ -1,0 +1,35 @@
+package catalog_test
+
+import (
+	"fmt"
+	"log"
+
+	"github.com/walsift/walsift/reader"
+	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
+)
+
+func Example() {
+	wal, err := reader.Open("../../testdata/incident-18", reader.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer wal.Close()
+
+	names := catalog.New(catalog.Options{})
+	for record, err := range wal.Records(reader.Range{}) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		if err := names.Add(record); err != nil {
+			log.Fatal(err)
+		}
+	}
+	names.Finish()
+
+	file := xlog.Relation{Tablespace: 1663, Database: 16384, FileNode: 16406}
+	if relation, ok := names.Lookup(file, 0x1100000); ok {
+		fmt.Println(relation.Name, "is an", relation.Kind, "of", relation.Table)
+	}
+	// Output: public.orders_pkey is an index of public.orders
+}
