@@ -125,7 +125,8 @@ func (g *Generator) Format() xlog.Format { return g.format }
 // Position returns where the next record will start.
 func (g *Generator) Position() xlog.LSN { return g.writer.Position() }
 
-// Append writes any record, as [xlog.Writer.Append] does.
+// Append writes any record, as [xlog.Writer.Append] does. It does not look at the
+// payload, so a test can write a malformed one on purpose. [Tx.Append] checks it.
 func (g *Generator) Append(r *xlog.Record) {
 	if !g.running() {
 		return

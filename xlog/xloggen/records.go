@@ -4,9 +4,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/rmgr"
 )
 
 var le = binary.LittleEndian
@@ -24,16 +26,33 @@ const (
 	opCheckpointRedo   = 0xE0 // from 17
 
 	opCommitWithInfo = 0x80
+	opAbortWithInfo  = 0xA0
+	opAssignment     = 0x50
+	opStandbyLock    = 0x00
 	opRunningXacts   = 0x10
+	opCreateFile     = 0x10
 	opMessage        = 0x00
+)
+
+// The operations of Heap, Heap2 and Btree.
+const (
+	opInsert     = 0x00
+	opDelete     = 0x10
+	opTruncate   = 0x30
+	opUpdate     = 0x20
+	opHotUpdate  = 0x40
+	opLock       = 0x60
+	opInitPage   = 0x80
+	opPrune      = 0x10 // CLEAN in 13, PRUNE to 16, then PRUNE_ON_ACCESS
+	opInsertLeaf = 0x00
 )
 
 const (
 	tablespace      xlog.OID = 1663
 	database        xlog.OID = 5
 	firstXID        xlog.XID = 1000
-	walLevelLogical          = 2
-	messagePrefix            = "bench\x00"
+	walLevelLogical          = uint32(rmgr.WALLevelLogical)
+	messagePrefix            = "bench"
 )
 
 // cluster is the state of the made-up server.
@@ -41,9 +60,16 @@ type cluster struct {
 	timeline xlog.Timeline
 	now      time.Duration // since firstTime
 	nextXID  xlog.XID
-	xid      xlog.XID // of the open transaction; zero if there is none
+	xid      xlog.XID // of the transaction that Message and the loads write; zero if there is none
 	redo     xlog.LSN // of the latest checkpoint
 	history  []byte   // the lines of the timeline's history file
+
+	// What the Tx methods need.
+	open      []*Tx // the top-level ones
+	byXID     map[xlog.XID]*Tx
+	usedFiles map[xlog.Relation]bool
+	classes   []*heapFile // each database's pg_class
+	decoder   rmgr.Decoder
 
 	record xlog.Record // reused, as is main
 	main   []byte
@@ -55,12 +81,15 @@ func newCluster() cluster { return cluster{timeline: 1, nextXID: firstXID} }
 // transaction returns the open transaction, after beginning one if need be.
 func (c *cluster) transaction() xlog.XID {
 	if c.xid == 0 {
-		c.xid, c.nextXID = c.nextXID, c.nextXID+1
-		if c.nextXID == 0 {
-			c.nextXID = 3 // those below are reserved
-		}
+		c.xid = c.assignXID()
 	}
 	return c.xid
+}
+
+func (c *cluster) assignXID() xlog.XID {
+	xid := c.nextXID
+	c.nextXID = max(xid+1, xlog.FirstNormalXID)
+	return xid
 }
 
 // appendTime appends the present as a TimestampTz: microseconds since 2000.
@@ -84,36 +113,42 @@ func (g *Generator) appendText(dst []byte, n int) []byte {
 }
 
 // emit writes a record whose main data is in g.main's buffer.
-func (g *Generator) emit(rmgr xlog.RmgrID, info uint8, xid xlog.XID, main []byte, blocks ...xlog.Block) {
+func (g *Generator) emit(id xlog.RmgrID, info uint8, xid xlog.XID, main []byte, blocks ...xlog.Block) {
 	r := &g.record
-	r.Rmgr, r.Info, r.XID, r.Main, r.Blocks = rmgr, info, xid, main, append(r.Blocks[:0], blocks...)
+	r.Rmgr, r.Info, r.XID, r.Main, r.Blocks = id, info, xid, main, append(r.Blocks[:0], blocks...)
 	g.main = main[:0]
 	g.Append(r)
 }
 
-// Message writes a transactional logical message with a payload of size bytes.
-// It begins a transaction unless one is open.
+// Message writes a transactional logical message with a payload of size random
+// letters. It is for filling WAL: it begins a transaction of its own if need be,
+// which [Generator.Commit] ends. [Tx.Message] writes a chosen one.
 func (g *Generator) Message(size int) {
 	if size < 0 || size >= xlog.MaxSegmentSize {
 		g.fail(fmt.Errorf("a message cannot have %d bytes", size))
 		return
 	}
-	const transactional = 1
-	m := le.AppendUint32(le.AppendUint32(g.main, uint32(database)), transactional)
-	m = le.AppendUint64(le.AppendUint64(m, uint64(len(messagePrefix))), uint64(size))
-	g.emit(xlog.RmgrLogicalMessage, opMessage, g.transaction(), g.appendText(append(m, messagePrefix...), size))
+	m := appendMessageHeader(g.main, database, messagePrefix, size)
+	g.emit(xlog.RmgrLogicalMessage, opMessage, g.transaction(), g.appendText(m, size))
 }
 
-// Commit commits the open transaction, or an empty one, a millisecond after
-// the last.
+// appendMessageHeader appends all of a transactional message but its payload.
+func appendMessageHeader(dst []byte, database xlog.OID, prefix string, size int) []byte {
+	const transactional = 1
+	dst = appendUint32s(dst, uint32(database), transactional)
+	dst = le.AppendUint64(le.AppendUint64(dst, uint64(len(prefix)+1)), uint64(size))
+	return append(append(dst, prefix...), 0)
+}
+
+// Commit moves the clock on by a millisecond, and commits the transaction of
+// [Generator.Message], or an empty one.
 func (g *Generator) Commit() {
 	g.now += time.Millisecond
 	g.commit()
 }
 
 func (g *Generator) commit() {
-	const hasDatabase = 1 // XACT_XINFO_HAS_DBINFO, as under wal_level logical
-	m := le.AppendUint32(g.appendTime(g.main), hasDatabase)
+	m := le.AppendUint32(g.appendTime(g.main), uint32(rmgr.TransactionHasDatabase)) // as under wal_level logical
 	m = le.AppendUint32(le.AppendUint32(m, uint32(database)), uint32(tablespace))
 	g.emit(xlog.RmgrTransaction, opCommitWithInfo, g.transaction(), m)
 	g.xid = 0
@@ -170,16 +205,22 @@ func (g *Generator) walLevel() uint32 {
 
 // runningXacts writes a snapshot for standbys, and returns its oldest xid.
 func (g *Generator) runningXacts() xlog.XID {
-	oldest, count := g.nextXID, uint32(0)
-	if g.xid != 0 {
-		oldest, count = g.xid, 1
-	}
-	m := appendUint32s(g.main, count, 0, 0, uint32(g.nextXID), uint32(oldest), uint32(oldest-1))
-	if g.xid != 0 {
-		m = le.AppendUint32(m, uint32(g.xid))
-	}
-	g.emit(xlog.RmgrStandby, opRunningXacts, 0, m)
+	top, subxacts := g.runningXIDs()
+	oldest := slices.MinFunc(append(slices.Clip(top), g.nextXID), xlog.XID.Compare)
+	m := appendUint32s(g.main, uint32(len(top)), uint32(len(subxacts)), 0, uint32(g.nextXID), uint32(oldest), uint32(oldest-1))
+	g.emit(xlog.RmgrStandby, opRunningXacts, 0, appendXIDs(appendXIDs(m, top), subxacts))
 	return oldest
+}
+
+func appendXIDs(dst []byte, xids []xlog.XID) []byte {
+	for _, xid := range xids {
+		dst = le.AppendUint32(dst, uint32(xid))
+	}
+	return dst
+}
+
+func appendRelation(dst []byte, r xlog.Relation) []byte {
+	return appendUint32s(dst, uint32(r.Tablespace), uint32(r.Database), uint32(r.FileNode))
 }
 
 func appendUint32s(dst []byte, values ...uint32) []byte {

@@ -7,9 +7,9 @@ import (
 )
 
 // busyTable is a table of (integer, text) that only grows.
-type busyTable struct{ *table }
+type busyTable struct{ *loadTable }
 
-func newBusyTable(g *Generator) busyTable { return busyTable{g.newTable(16384, 0, 0, 40)} }
+func newBusyTable(g *Generator) busyTable { return busyTable{g.newLoadTable(16384, 0, 0, 40)} }
 
 func (t busyTable) transaction() {
 	for range 1000 {
@@ -29,7 +29,7 @@ const (
 // of updates that leave their page are about those of a short run.
 type pgbench struct {
 	g                                    *Generator
-	accounts, branches, history, tellers *table
+	accounts, branches, history, tellers *loadTable
 	leafImaged                           [accountRows/keysPerLeaf + 1]xlog.LSN
 	leaf, key                            []byte // reused
 	nextCheckpoint                       time.Duration
@@ -38,10 +38,10 @@ type pgbench struct {
 func newPgbench(g *Generator) *pgbench {
 	return &pgbench{
 		g:        g,
-		accounts: g.newTable(16396, accountRows, 2, 84),
-		branches: g.newTable(16397, 1, 1, 0),
-		history:  g.newTable(16398, 0, 5, 0),
-		tellers:  g.newTable(16399, tellerRows, 2, 0),
+		accounts: g.newLoadTable(16396, accountRows, 2, 84),
+		branches: g.newLoadTable(16397, 1, 1, 0),
+		history:  g.newLoadTable(16398, 0, 5, 0),
+		tellers:  g.newLoadTable(16399, tellerRows, 2, 0),
 	}
 }
 
@@ -63,7 +63,7 @@ func (p *pgbench) transaction() {
 	} else {
 		p.accounts.hotUpdate(account)
 	}
-	for _, t := range [...]*table{p.tellers, p.branches} {
+	for _, t := range [...]*loadTable{p.tellers, p.branches} {
 		row := int(g.random.Uint32() % uint32(t.rows))
 		if oneIn(200) {
 			t.prune(row)
@@ -84,10 +84,11 @@ func (p *pgbench) index(account int, number xlog.BlockNumber, offset uint16) {
 	if b.HasImage = p.leafImaged[leaf] != g.redo; b.HasImage {
 		p.leafImaged[leaf] = g.redo
 		special := [16]byte{12: 1} // a leaf (BTPageOpaqueData), with no neighbours
-		p.leaf, b.Image = g.pageImage(p.leaf, keysPerLeaf, keySize, special[:], func(dst []byte, i int) {
+		b.Image = pageImage(p.leaf, g.last, keysPerLeaf, special[:], func(int) int { return keySize }, func(dst []byte, i int) {
 			number, offset := p.accounts.place(leaf*keysPerLeaf + i)
 			appendKey(dst, leaf*keysPerLeaf+i, number, offset)
 		})
+		p.leaf = b.Image.Data
 	} else {
 		p.key = appendKey(p.key[:0], account, number, offset)
 		b.Data = p.key

@@ -23,7 +23,7 @@ var publicPackages = map[string][]string{
 	"xlog/page":     {"xlog", "xlog/rmgr"},
 	"xlog/txn":      {"xlog", "xlog/rmgr"},
 	"xlog/catalog":  {"xlog", "xlog/rmgr", "xlog/page", "xlog/txn"},
-	"xlog/xloggen":  {"xlog", "xlog/rmgr"},
+	"xlog/xloggen":  {"xlog", "xlog/rmgr", "xlog/page"},
 	"xlog/xlogtest": {"xlog", "xlog/xloggen"},
 	"reader":        {"xlog"},
 	"reader/verify": {"xlog", "xlog/rmgr", "xlog/txn", "reader"},
