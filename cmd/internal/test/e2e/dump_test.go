@@ -22,8 +22,7 @@ import (
 )
 
 var (
-	updateGolden = flag.Bool("update", false, "rewrite testdata/golden from the installed pg_waldump")
-	moreCases    = flag.String("cases", "", "compare with pg_waldump on each directory of plain WAL and case.json in this one")
+	moreCases = flag.String("cases", "", "compare with pg_waldump on each directory of plain WAL and case.json in this one")
 )
 
 // goldenCases are the cases that pg_waldump can read once they are unpacked.
@@ -75,7 +74,7 @@ func TestDumpLive(t *testing.T) {
 			for _, c := range slices.Sorted(maps.Keys(results)) {
 				fmt.Fprintf(&text, "%s\t%s\n", c, results[c])
 			}
-			if *updateGolden {
+			if *update {
 				check(t, os.WriteFile(goldenPath(name), []byte(text.String()), 0o644))
 			}
 			golden, err := os.ReadFile(goldenPath(name))

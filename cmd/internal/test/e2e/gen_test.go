@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 	"github.com/walsift/walsift/xlog"
@@ -72,6 +73,76 @@ func TestGenWorkloadsAreReadByPgWaldump(t *testing.T) {
 					t.Errorf("the WAL should cross a segment boundary: %+v", r)
 				}
 			})
+		}
+	}
+}
+
+// accidents is WAL that is built by meaning, with every method of a Tx.
+func accidents(g *xloggen.Generator) {
+	file := func(node xlog.OID) xlog.Relation {
+		return xlog.Relation{Tablespace: 1663, Database: 16384, FileNode: node}
+	}
+	g.SetNextXID(700)
+	tx := g.Begin(16384)
+	orders, log, unnamed := tx.CreateTable("orders", file(16400)), tx.CreateTable("log", file(16410)), g.Table(file(16390))
+	var rows []xlog.TID
+	for i := range 1200 {
+		rows = append(rows, tx.Insert(orders, xloggen.Int8(int64(i)), xloggen.Null(), xloggen.Text("new")))
+	}
+	tx.Message("audit", []byte("loaded"))
+	tx.Commit()
+	g.Checkpoint()
+
+	tx, other := g.Begin(16384), g.Begin(16384)
+	savepoint := tx.Savepoint()
+	for _, row := range rows {
+		savepoint.Delete(orders, savepoint.Update(orders, row, xloggen.Int8(0)))
+	}
+	other.Truncate(log)
+	savepoint.Commit()
+	savepoint = tx.Savepoint()
+	savepoint.Drop(orders)
+	savepoint.Abort()
+	other.Commit()
+	tx.Commit()
+
+	for _, end := range []func(*xloggen.Tx){(*xloggen.Tx).Abort, (*xloggen.Tx).Commit} {
+		tx = g.Begin(16384)
+		tx.Drop(log)
+		g.SetTime(time.Date(2026, time.October, 1, 14, 3, 27, 0, time.UTC))
+		end(tx)
+	}
+	for _, destroy := range []func(*xloggen.Tx, *xloggen.Table){(*xloggen.Tx).Truncate, (*xloggen.Tx).Drop} {
+		tx = g.Begin(16384)
+		destroy(tx, unnamed)
+		tx.Commit()
+	}
+}
+
+func TestFindSeesBuiltTransactions(t *testing.T) {
+	for v := xlog.OldestVersion; v <= xlog.NewestVersion; v++ {
+		var got string
+		for _, e := range findEvents(t, xlogtest.New(t, xloggen.Options{Version: v}, accidents).Dir(t)) {
+			got += fmt.Sprintln(e.XID, e, e.Relations[0].Relfilenode, e.CommitTime.Format(time.DateTime))
+		}
+		sameText(t, v.String(), got, `702 truncate public.log 1663/16384/16410 2026-01-01 00:00:00
+701 delete public.orders 1200 1663/16384/16400 2026-01-01 00:00:00
+701 update public.orders 1200 1663/16384/16400 2026-01-01 00:00:00
+706 drop public.log 1663/16384/16411 2026-10-01 14:03:27
+707 truncate  1663/16384/16390 2026-10-01 14:03:27
+708 drop  1663/16384/16391 2026-10-01 14:03:27
+`)
+	}
+}
+
+func TestBuiltTransactionsAreReadByPgWaldump(t *testing.T) {
+	for i, major := range pgtest.Majors {
+		wal := xlogtest.New(t, xloggen.Options{Version: xlog.OldestVersion + xlog.Version(i)}, accidents)
+		text := genAgrees(t, pgtest.Find(t, major), len(wal.Records), "-p", wal.Dir(t), wal.Segments[0], wal.Segments[len(wal.Segments)-1])
+		for _, want := range []string{"CREATE base/16384/16411", "subxacts: 703", "relids", "COMMIT 2026-10-01 14:03:27.000000 UTC; rels: base/16384/16411"} {
+			if !strings.Contains(text, want) {
+				t.Errorf("pg_waldump %s does not print %q", major, want)
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -20,6 +21,8 @@ import (
 const moduleRoot = "../../../.."
 
 var moduleDirs = []string{"cmd", "reader", "stats", "xlog"}
+
+var update = flag.Bool("update", false, "have the tests that are run rewrite their files in testdata")
 
 // binary is the program under test, and waldumpLink the same under the name
 // pg_waldump. Every user may run them.

@@ -17,7 +17,10 @@ type verifyReport struct {
 	End          string `json:"end_lsn"`
 	RestorableTo string `json:"restorable_to_lsn"`
 	Time         string `json:"restorable_to_time"`
-	Problems     []struct{ Kind, Message string }
+	Problems     []struct {
+		Kind, Message string
+		XIDs          []xlog.XID
+	}
 }
 
 func TestVerifySaysWhereRecoveryStops(t *testing.T) {
@@ -71,6 +74,48 @@ func TestVerifySaysWhereRecoveryStops(t *testing.T) {
 			if want := said.RestorableTo + "|" + said.Time; got != want {
 				t.Errorf("the server stopped at %s, and verify said %s\n%+v\n%s", got, want, said, restored.Log())
 			}
+		})
+	}
+}
+
+// A restart ends every open transaction but the prepared ones.
+func TestVerifyRemembersPreparedTransactions(t *testing.T) {
+	for _, restart := range []string{"stop", "crash", "promote"} {
+		t.Run(restart, func(t *testing.T) {
+			s := pgtest.Start(t, "18")
+			s.SQL("CREATE TABLE t (n int)")
+			server := s
+			if restart == "promote" {
+				server = s.Standby()
+			}
+			want := s.SQL("BEGIN", "INSERT INTO t VALUES (1) RETURNING xmin", "SAVEPOINT a", "INSERT INTO t VALUES (2) RETURNING xmin", "PREPARE TRANSACTION 'p'")
+			s.SQL("INSERT INTO t VALUES (3)")
+			switch restart {
+			case "stop":
+				s.Stop()
+				s.Start()
+			case "crash":
+				s.Crash()
+				s.Start()
+			case "promote":
+				server.CatchUp(s)
+				server.Promote()
+			}
+			server.SQL("SELECT pg_logical_emit_message(true, 'before', repeat('x', 20000))")
+			at := lsnOf(t, server.SQL("SELECT pg_current_wal_insert_lsn()", "COMMIT PREPARED 'p'"))
+			server.SQL("INSERT INTO t SELECT generate_series(1, 1000)")
+			server.Stop()
+
+			format := xlog.Format{SegmentSize: xlog.MinSegmentSize, PageSize: xlog.DefaultPageSize}
+			copies, err := filepath.Glob(filepath.Join(server.WAL, "????????"+format.SegmentName(1, at).String()[8:]))
+			check(t, err)
+			segment, err := os.ReadFile(copies[len(copies)-1])
+			check(t, err)
+			clear(segment[format.PageStart(at)-format.SegmentStart(at):][:format.PageSize])
+			check(t, os.WriteFile(copies[len(copies)-1], segment, 0o600))
+
+			touched := walsiftJSON[verifyReport](t, 1, "verify", server.WAL).Problems[0].XIDs
+			sameText(t, "the oldest transactions touched", fmt.Sprint(touched[0], "\n", touched[1]), want)
 		})
 	}
 }
