@@ -89,6 +89,7 @@ func TestNamesAgreeWithTheServer(t *testing.T) {
 			for _, r := range namesInList(t, s.SQL(query)) {
 				original[r.Name] = true
 			}
+			s.Switch()
 			start := s.LSN()
 			s.SQL(`CREATE SCHEMA "Über, ""x"""`, `CREATE TABLE "Über, ""x"""."a;b" (id serial PRIMARY KEY, doc text)`,
 				"CREATE TABLE moved (id int UNIQUE) TABLESPACE pg_default", "CREATE MATERIALIZED VIEW view AS SELECT 1",
@@ -135,6 +136,12 @@ func TestNamesAgreeWithTheServer(t *testing.T) {
 				}
 			}
 			sameText(t, "the names of a table that was renamed, then rewritten", strings.Join(history, " "), "public.first public.second public.second")
+
+			if release == "18" { // testdata has no room for all
+				kept := keep(t, "names-"+release, s.WAL, start)
+				kept.file("names.csv", []byte(list+"\n"))
+				kept.dataDirectory(s.Data)
+			}
 		})
 	}
 }
