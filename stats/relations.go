@@ -112,7 +112,11 @@ func (t *Relations) RemoveFunc(remove func(RelationSum) bool) {
 	kept := t.lifetimes[:0]
 	for _, l := range t.lifetimes {
 		// A lifetime with no WAL matters only as the end of an earlier one.
-		if _, ends := t.current[l.Relation]; l.Sum == (Sum{}) && ends || l.Sum != (Sum{}) && !remove(l.RelationSum) {
+		_, keep := t.current[l.Relation]
+		if l.Sum != (Sum{}) {
+			keep = !remove(l.RelationSum)
+		}
+		if keep {
 			t.current[l.Relation] = len(kept)
 			kept = append(kept, l)
 		}

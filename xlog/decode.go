@@ -53,6 +53,8 @@ func (r *Record) Decode(v Version, at LSN, raw []byte) error {
 		r.Blocks = r.Blocks[:1]
 		b, h := &r.Blocks[0], (*[blockEnd + 2]byte)(raw)
 		flags, n, rest := h[25], int(le.Uint16(h[26:])), raw[blockEnd+2:]
+		// Give up unless the main data comes next and the lengths add up, the block has no
+		// image and names its relation, its flags match its data, and b holds no old image.
 		if h[blockEnd] != idMainShort || n > len(rest) || len(rest)-n != int(h[blockEnd+1]) ||
 			flags&(blockHasImage|blockSameRel) != 0 || (flags&blockHasData == 0) != (n == 0) || b.HasImage {
 			return r.decodeAny()
@@ -218,8 +220,9 @@ func (r *Record) decodeImageHeader(im *Image, h []byte) (used int, length uint16
 		used, im.HoleLength = 7, le.Uint16(h[5:])
 	}
 	where := uint64(im.HoleOffset)<<16 | uint64(im.HoleLength)
+	noHole := im.HoleOffset == 0 || im.HoleLength == 0 || length == BlockSize
 	switch {
-	case hole && (im.HoleOffset == 0 || im.HoleLength == 0 || length == BlockSize):
+	case hole && noHole:
 		err = r.fault(BadImageHole, where, uint64(length))
 	case !hole && where != 0:
 		err = r.fault(UnexpectedImageHole, where, 0)

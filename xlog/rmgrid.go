@@ -58,5 +58,8 @@ func (id RmgrID) Custom() bool { return id >= firstCustomRmgr }
 // ValidIn reports whether WAL of a major can hold the id. Custom managers came
 // in 15, and a major newer than those known may have added its own.
 func (id RmgrID) ValidIn(v Version) bool {
-	return id <= RmgrLogicalMessage || id.Custom() && v >= 15 || v > NewestVersion
+	if id <= RmgrLogicalMessage {
+		return true
+	}
+	return id.Custom() && v >= 15 || v > NewestVersion
 }

@@ -72,7 +72,8 @@ func runDump(c *cli.Context) error {
 		d.mode = new(pgWaldumpMode)
 	}
 	for _, s := range invocationOf(c).settings {
-		if s.Name == "stats" && s.HasValue && s.Value != "rmgr" && s.Value != "record" {
+		known := s.Value == "rmgr" || s.Value == "record"
+		if s.Name == "stats" && s.HasValue && !known {
 			return cmdline.Errorf("unrecognized value for option --stats: %s", s.Value)
 		}
 	}

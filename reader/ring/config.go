@@ -86,6 +86,7 @@ const (
 )
 
 func (s Server) check(f xlog.Format) error {
+	canFitLatency := s.Flushes != 0 && !s.AsyncCommit
 	switch page, segment := int64(f.PageSize), int64(f.SegmentSize); {
 	case s.NonVolatile && (s.WALBuffers < segment || s.WALBuffers%segment != 0):
 		return fmt.Errorf("a non-volatile ring of %d bytes is not a whole number of this WAL's %d MB segments", s.WALBuffers, segment>>20)
@@ -95,9 +96,9 @@ func (s Server) check(f xlog.Format) error {
 		return fmt.Errorf("a WAL writer delay of %v is less than PostgreSQL's minimum of 1ms", s.WriterDelay)
 	case s.FlushLatency > time.Minute:
 		return fmt.Errorf("a flush latency of %v is more than a minute", s.FlushLatency)
-	case s.WriterFlushAfter < 0 || s.Flushes < 0 || s.FlushLatency < 0 || s.Rate < 0:
+	case min(s.WriterFlushAfter, s.Flushes, s.Rate) < 0 || s.FlushLatency < 0:
 		return errors.New("a setting of the server is negative")
-	case !s.NonVolatile && s.FlushLatency == 0 && (s.Flushes == 0 || s.AsyncCommit):
+	case !s.NonVolatile && s.FlushLatency == 0 && !canFitLatency:
 		return errors.New("the flush latency is needed or, with synchronous commits, the number of flushes")
 	case s.Archiving && !s.NonVolatile:
 		return errors.New("archiving is modelled only for a non-volatile ring")
@@ -106,6 +107,7 @@ func (s Server) check(f xlog.Format) error {
 }
 
 func (r Reader) check(t *Trace) error {
+	canSyncTables := r.Kind == Logical && r.Tables >= 1 && r.Tables <= maxTables
 	switch {
 	case r.Kind > Summarizer:
 		return fmt.Errorf("there is no reader of kind %d", r.Kind)
@@ -113,11 +115,11 @@ func (r Reader) check(t *Trace) error {
 		return fmt.Errorf("a reader that starts at %v has nothing to read: the WAL ends at %v", r.Start, t.end())
 	case r.Start+maxBacklog < t.start():
 		return fmt.Errorf("a reader that starts at %v is more than %d GB behind the start of the WAL, %v", r.Start, maxBacklog>>30, t.start())
-	case r.PauseAt < 0 || r.PauseFor < 0 || r.Scans < 0 || r.Workers < 0 || r.CopyTime < 0:
+	case min(r.PauseAt, r.PauseFor, r.CopyTime) < 0 || r.Scans < 0 || r.Workers < 0:
 		return errors.New("a setting of the reader is negative")
 	case r.Kind == Local && r.Scans == 0 && r.ScanInterval < time.Microsecond:
 		return errors.New("a local reader needs a number of scans, or an interval of at least 1us")
-	case r.Workers > 0 && (r.Kind != Logical || r.Tables < 1 || r.Tables > maxTables):
+	case r.Workers > 0 && !canSyncTables:
 		return fmt.Errorf("table synchronisation needs logical readers, and from 1 to %d tables", maxTables)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/walsift/walsift/xlog"
@@ -90,7 +91,7 @@ func (l line) quotedText(s []byte) line {
 		switch {
 		case r == '"' || r == '\\':
 			l = append(l, '\\', s[0])
-		case r < ' ' || r >= 0x7F && r < 0xA0 || r == '\u2028' || r == '\u2029' || r == utf8.RuneError:
+		case unicode.IsControl(r), r == '\u2028', r == '\u2029', r == utf8.RuneError:
 			l = l.str(`\u`).hex2(uint8(r >> 8)).hex2(uint8(r))
 		default:
 			l = append(l, s[:size]...)

@@ -77,7 +77,7 @@ func editDistance(a, b string) int {
 				d[i][j] = i + j
 			case a[i-1] == b[j-1]:
 				d[i][j] = d[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+			case min(i, j) > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]: // two letters are swapped
 				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-2][j-2])
 			default:
 				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-1][j-1])

@@ -65,7 +65,8 @@ func (c *jsonColumns) appendPositions(b []byte, r *xlog.Record) []byte {
 	const last4 = 0xFFFF
 	m := &c.positions
 	short := min(uint32(r.LSN), uint32(r.End), uint32(r.Prev)) <= last4 // then there may be fewer than four digits
-	if m.key[0] != r.LSN|last4 || m.key[1] != r.End|last4 || m.key[2] != r.Prev|last4 || short {
+	samePrefixes := m.key[0] == r.LSN|last4 && m.key[1] == r.End|last4 && m.key[2] == r.Prev|last4
+	if short || !samePrefixes {
 		t := r.LSN.Append(append(m.text[:0], `{"start_lsn":"`...))
 		c.digitsAt[0] = len(t) - 4
 		t = r.End.Append(append(t, `","end_lsn":"`...))

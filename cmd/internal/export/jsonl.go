@@ -32,8 +32,8 @@ func (l *jsonLines) Add(r *xlog.Record) error {
 	out := l.json.appendOpening(roomFor(l.out, r), r)
 	start := len(out)
 	out = l.appendDescription(out, r)
-	// These three describe with nothing but fixed words and numbers.
-	if r.Rmgr != xlog.RmgrHeap && r.Rmgr != xlog.RmgrHeap2 && r.Rmgr != xlog.RmgrBtree && !plainInJSON(out[start:]) {
+	onlyWordsAndNumbers := r.Rmgr == xlog.RmgrHeap || r.Rmgr == xlog.RmgrHeap2 || r.Rmgr == xlog.RmgrBtree
+	if !onlyWordsAndNumbers && !plainInJSON(out[start:]) {
 		l.scratch = append(l.scratch[:0], out[start:]...)
 		out = appendEscaped(out[:start], l.scratch)
 	}

@@ -97,8 +97,12 @@ var csvNeeds = [256]uint8{
 
 func looksLikeFormula(text []byte) bool {
 	for _, c := range text {
-		if c != ' ' && c != '\t' && c != '\r' && c != '\n' {
-			return c == '=' || c == '+' || c == '-' || c == '@'
+		switch c {
+		case ' ', '\t', '\r', '\n':
+		case '=', '+', '-', '@':
+			return true
+		default:
+			return false
 		}
 	}
 	return false

@@ -46,7 +46,8 @@ func appendSafe(dst, text []byte, keepLayout bool) []byte {
 	start := 0
 	for i := 0; i < len(text); {
 		c := text[i]
-		if c >= ' ' && c <= '~' || keepLayout && (c == '\n' || c == '\t') {
+		printable := c >= ' ' && c <= '~'
+		if printable || keepLayout && isLayout(c) {
 			i++
 			continue
 		}
@@ -63,8 +64,11 @@ func appendSafe(dst, text []byte, keepLayout bool) []byte {
 	return append(dst, text[start:]...)
 }
 
+func isLayout(c byte) bool { return c == '\n' || c == '\t' }
+
 const hexDigits = "0123456789abcdef"
 
 func steersTerminal(r rune) bool {
-	return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' || unicode.Is(unicode.Bidi_Control, r)
+	breaksLine := r == '\u2028' || r == '\u2029'
+	return unicode.IsControl(r) || breaksLine || unicode.Is(unicode.Bidi_Control, r)
 }

@@ -60,7 +60,9 @@ func Run(ctx context.Context, a *reader.Archive, o Options) (*Report, error) {
 	if e.OnProgress == nil {
 		e.OnProgress = func(string, int64, int64) {}
 	}
-	if s := &e.Server; !s.NonVolatile && s.FlushLatency == 0 && (s.Flushes == 0 || s.AsyncCommit) {
+	s := &e.Server
+	canFitLatency := s.Flushes != 0 && !s.AsyncCommit
+	if !s.NonVolatile && s.FlushLatency == 0 && !canFitLatency {
 		s.FlushLatency, e.assumed = assumedLatency, true
 	}
 

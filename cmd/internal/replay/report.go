@@ -128,8 +128,9 @@ func countsOf(c ring.Counts, describes string) Counts {
 // describe says which PostgreSQL, if any, a row of counts is true of.
 func (e *experiment) describe(r ring.Reader, withRing bool) string {
 	s := "stock"
+	patchedRing := withRing && (r.Kind != ring.Physical || e.Server.NoSweep)
 	switch {
-	case e.Server.NonVolatile || r.ReuseSlots || withRing && (r.Kind != ring.Physical || e.Server.NoSweep):
+	case e.Server.NonVolatile || r.ReuseSlots || patchedRing:
 		s = "what-if"
 	case r.Kind == ring.Physical && !withRing:
 		s = "stock 13-16"

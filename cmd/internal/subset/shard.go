@@ -22,7 +22,7 @@ func ParseShard(s string) (Shard, error) {
 	var errK, errN error
 	shard.K, errK = strconv.ParseUint(k, 10, 32)
 	shard.N, errN = strconv.ParseUint(n, 10, 32)
-	if errK != nil || errN != nil || shard.K < 1 || shard.K > shard.N {
+	if cmp.Or(errK, errN) != nil || shard.K < 1 || shard.K > shard.N {
 		return Shard{}, fmt.Errorf("%q is not K/N with K from 1 to N, such as 2/5", s)
 	}
 	return shard, nil

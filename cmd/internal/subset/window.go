@@ -25,7 +25,8 @@ type Window struct{ Since, Until time.Time }
 var ErrNoCommit = errors.New("there is no commit here to tell the time by")
 
 func (w Window) holds(t time.Time) bool {
-	return (w.Since.IsZero() || !t.Before(w.Since)) && (w.Until.IsZero() || !t.After(w.Until))
+	early, late := !w.Since.IsZero() && t.Before(w.Since), !w.Until.IsZero() && t.After(w.Until)
+	return !early && !late
 }
 
 // span is the records that start from from, and before to.
@@ -84,7 +85,8 @@ func (w Window) Narrow(ctx context.Context, a *reader.Archive, o reader.ScanOpti
 	other := o.Filter.Func
 	o.Filter.Func = func(r *xlog.Record) bool {
 		i := sort.Search(len(t.spans), func(i int) bool { return t.spans[i].to > r.LSN })
-		return i < len(t.spans) && t.spans[i].from <= r.LSN && (other == nil || other(r))
+		inWindow := i < len(t.spans) && t.spans[i].from <= r.LSN
+		return inWindow && (other == nil || other(r))
 	}
 	return o, nil
 }

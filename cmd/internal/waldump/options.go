@@ -129,7 +129,8 @@ func (o *Options) addRmgr(name string) error {
 func (o *Options) setTimeline(value string) error {
 	text := strings.TrimPrefix(strings.TrimSpace(value), "+")
 	n, err := strconv.ParseInt(text, 0, 64)
-	if value != "" && errors.Is(err, strconv.ErrSyntax) || strings.ContainsAny(text, "_oO") || strings.HasPrefix(strings.ToLower(text), "0b") {
+	onlyGoTakesIt := strings.ContainsAny(text, "_oO") || strings.HasPrefix(strings.ToLower(text), "0b")
+	if value != "" && errors.Is(err, strconv.ErrSyntax) || onlyGoTakesIt {
 		return fmt.Errorf(`invalid value "%s" for option -t/--timeline`, value)
 	}
 	if n < 1 || n > math.MaxUint32 {
