@@ -28,15 +28,15 @@ func benchCommand() *cli.Command {
 		Name:      "bench",
 		Usage:     "time pread, seek, mmap and direct I/O on your WAL",
 		ArgsUsage: "PATH...",
-		Description: cmdline.Describe(`Times every combination of --read, --block-size, --depth and --cache, in
-interleaved runs, and names the fastest or says that the difference is noise.
-Each of the four takes a list, with commas. One core decodes the records, in order.
+		Description: cmdline.Describe(`Times every combination of --read, --block-size, --depth and --cache, each of
+which takes a comma-separated list. The combinations take turns. The report names the fastest,
+or says that the difference is within the noise. One core decodes the records, in order.
 
-A cold cache is made by evicting only these files, which needs no root.
+For a cold cache, only these files are evicted from the page cache, which does not need root.
 Compressed or tarred WAL is first unpacked into TMPDIR, and timed there.`,
 			"walsift bench /backups/wal",
 			"# pread against lseek and read, a page at a time like pg_waldump\nwalsift bench /backups/wal --read pread,seek --block-size 8kB",
-			"# what reads in flight do for the device\nwalsift bench /backups/wal --read direct --depth 1,4,16 --no-decode",
+			"# whether the device is faster with several reads in flight\nwalsift bench /backups/wal --read direct --depth 1,4,16 --no-decode",
 			"walsift bench /backups/wal --cache warm,cold --format html > bench.html"),
 		Flags: append([]cli.Flag{
 			cmdline.ListFlag("read", "the read `METHODS` to compare", "pread,seek,mmap,direct", "pread", "seek", "mmap", "direct"),
@@ -44,7 +44,7 @@ Compressed or tarred WAL is first unpacked into TMPDIR, and timed there.`,
 			&cli.StringFlag{Name: "depth", Value: "1", Usage: "the `NUMBERS` of reads in flight"},
 			cmdline.ListFlag("cache", "the `STATES` of the page cache: warm, cold", "warm", "warm", "cold"),
 			&cli.IntFlag{Name: "runs", Value: 7, Usage: "time each combination `N` times"},
-			&cli.BoolFlag{Name: "no-decode", Usage: "only read the files"},
+			&cli.BoolFlag{Name: "no-decode", Usage: "only read the files, without decoding the records"},
 			cmdline.FormatFlag("json", "csv", "html"),
 			ignoredJobsFlag(),
 		}, positionFlags()...),

@@ -39,8 +39,8 @@ func TestBenchRefusals(t *testing.T) {
 		args, want string
 		status     int
 	}{
-		{"--read pread,aio", `"aio" is not a read path`, 2},
-		{"--read=", `"" is not a read path`, 2},
+		{"--read pread,aio", `"aio" is not a read method`, 2},
+		{"--read=", `"" is not a read method`, 2},
 		{"--block-size 4kB", "not a whole number of 8kB pages", 2},
 		{"--block-size 0", "a page or more", 2},
 		{"--block-size 512MB --depth 1,4", "must not exceed 1GB", 2},

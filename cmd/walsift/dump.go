@@ -26,16 +26,16 @@ func dumpCommand() *cli.Command {
 		Usage:     "print records, exactly as pg_waldump does",
 		ArgsUsage: "[PATH...]",
 		Description: cmdline.Describe("Prints the records in a segment, between two segments, or in a directory or tar. "+
-			"It takes every option of pg_waldump, and prints what the pg_waldump of the WAL's own major would.",
+			"It takes every option of pg_waldump, and prints what the pg_waldump of the same major version as the WAL would print.",
 			"walsift dump pg_wal/000000010000000000000042",
 			"# the commits and aborts in a whole archive\nwalsift dump /archive -r Transaction",
 			"walsift dump -p $PGDATA -s 0/4200A38 -n 20",
 			"walsift dump $PGDATA --stats=record",
 			"walsift dump /archive --since '2026-10-01 14:00' --until '2026-10-01 14:05'",
 			"# one of five jobs that export an archive for DuckDB or Spark\nwalsift dump /archive --format parquet --shard 2/5 --output wal-2.parquet",
-			"# as the server writes\nwalsift dump $PGDATA --follow"),
+			"# print records as the server writes them\nwalsift dump $PGDATA --follow"),
 		Flags: slices.Concat(inputFlags(), filterFlags(), windowFlags(), []cli.Flag{
-			&cli.BoolFlag{Name: "bkp-details", Aliases: []string{"b"}, Usage: "give each block reference a line, with its image's details"},
+			&cli.BoolFlag{Name: "bkp-details", Aliases: []string{"b"}, Usage: "print each block reference on its own line, with details of its page image"},
 			&cmdline.WordFlag{Bare: "rmgr", Words: []string{"rmgr", "record"}, StringFlag: &cli.StringFlag{
 				Name: "stats", Aliases: []string{"z"}, Usage: "print totals by `KIND`, rmgr or record, instead of records",
 			}},

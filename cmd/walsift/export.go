@@ -18,9 +18,9 @@ import (
 func exportFlags() []cli.Flag {
 	return []cli.Flag{
 		cmdline.FormatFlag(string(export.JSONL), string(export.CSV), string(export.Parquet)),
-		&cli.BoolFlag{Name: "per-block", Usage: "with --format, write a flat row for each block reference"},
-		&cli.StringFlag{Name: "output", Usage: "write to `FILE`, which must not exist, whole or not at all"},
-		&cli.StringFlag{Name: "shard", Usage: "read only part `K/N` of the input; each record is in one of the N"},
+		&cli.BoolFlag{Name: "per-block", Usage: "with --format, write one row for each block reference instead of each record"},
+		&cli.StringFlag{Name: "output", Usage: "write to a new `FILE`, which appears only once it is complete"},
+		&cli.StringFlag{Name: "shard", Usage: "split the input into N parts and read only part K, given as `K/N`"},
 	}
 }
 

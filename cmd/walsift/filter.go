@@ -12,7 +12,7 @@ func filterFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "limit", Aliases: []string{"n"}, Usage: "stop after `N` records that pass the filters"},
 		&cmdline.WordFlag{Words: waldump.RmgrNames(), StringFlag: &cli.StringFlag{
-			Name: "rmgr", Aliases: []string{"r"}, Usage: "only records of resource manager `NAME`; may be repeated; dump -r list names them",
+			Name: "rmgr", Aliases: []string{"r"}, Usage: "only records of resource manager `NAME`; may be repeated; \"dump -r list\" prints the names",
 		}},
 		&cli.StringFlag{Name: "xid", Aliases: []string{"x"}, Usage: "only records of transaction `XID`"},
 		&cli.StringFlag{Name: "relation", Aliases: []string{"R"}, Usage: "only records that touch relation `T/D/R` (tablespace, database, relfilenode)"},

@@ -20,19 +20,19 @@ func findCommand() *cli.Command {
 		Usage:     "find drops, truncates and mass deletes, and where to recover to",
 		ArgsUsage: "PATH...",
 		Description: cmdline.Describe("Lists committed drops, truncates, rewrites, dropped databases, and deletes or updates of many rows. "+
-			"For each it gives recovery settings that stop before the transaction's first record, "+
-			"where the table is whole and not yet locked. Names come from the WAL itself, and from --pgdata or --names.",
+			"For each one it gives recovery settings that stop just before the transaction's first record, "+
+			"when the table is still intact and not yet locked. Table names come from the WAL itself, and from --pgdata or --names.",
 			"walsift find /backups/wal",
 			"walsift find /backups/wal --kind drop,truncate --table public.orders",
 			"walsift find $PGDATA --pgdata $PGDATA --since '2026-10-01 14:00+02'",
 			"# turn a time into an LSN\nwalsift find /backups/wal --at '2026-10-01 14:03:27 CEST'"),
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringSliceFlag{Name: "kind", Usage: "list only these `KINDS`: " + strings.Join(find.Kinds(), ",")},
-			&cli.StringSliceFlag{Name: "table", Usage: "list only what befell `NAME`: orders, public.orders or a relfilenode"},
+			&cli.StringSliceFlag{Name: "table", Usage: "list only events on table `NAME`, such as orders or public.orders, or on a relfilenode"},
 			&cli.Int64Flag{Name: "min-rows", Value: 1000, Usage: "list deletes and updates of at least `N` rows"},
-			&cli.StringFlag{Name: "since", Usage: "list only what committed at `TIME` or later"},
-			&cli.StringFlag{Name: "until", Usage: "list only what committed by `TIME`"},
-			&cli.StringFlag{Name: "at", Usage: "give the LSN of `TIME` instead of a list"},
+			&cli.StringFlag{Name: "since", Usage: "list only events that committed at or after `TIME`"},
+			&cli.StringFlag{Name: "until", Usage: "list only events that committed at or before `TIME`"},
+			&cli.StringFlag{Name: "at", Usage: "list no events, but give the LSN at which a recovery to `TIME` would stop"},
 		}, namesFlags(), inputFlags(), []cli.Flag{cmdline.FormatFlag("json", "csv", "html")}),
 		Action: runFind,
 	}
@@ -108,7 +108,7 @@ func runFindAt(c *cli.Context) error {
 	}
 	last := "it holds no commit"
 	if !moment.LastCommitTime.IsZero() {
-		last = "its last commit is of " + moment.LastCommitTime.String()
+		last = "its last commit was at " + moment.LastCommitTime.String()
 	}
 	return withStatus(statusDamage, fmt.Errorf("the WAL stops at %v with no commit after %v: %s", summary.End, moment.Time, last))
 }

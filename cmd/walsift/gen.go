@@ -23,23 +23,23 @@ func genCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "gen",
 		Usage: "generate WAL for tests, without a server",
-		Description: cmdline.Describe(`Writes the WAL of a made-up cluster, the same bytes for the same options. It is for readers: a server cannot recover from it.
+		Description: cmdline.Describe(`Writes the WAL of a made-up cluster. The same options always give the same bytes. The WAL is for testing programs that read it: a server cannot recover from it.
 
-Each transaction of "messages" is one logical message of 350 bytes, and of "busy-table" 1,000 inserts; "tpcb" is pgbench's mix, with checkpoints and page images. Commit times are those of a closed loop of clients with group commit.
+In the workload "messages", each transaction writes one logical message of 350 bytes. In "busy-table" it inserts 1,000 rows. "tpcb" is pgbench's default script, with checkpoints and page images. The commit times are those of clients that each wait for their commit and then start again.
 
-The kinds of damage are bad-crc, bad-back-link and torn-record, which hit the first record at or after the LSN, and zeroed-page, stale-page and missing-segment, which hit the page or segment that holds it. A torn record ends the WAL.`,
+The damage bad-crc, bad-back-link or torn-record is done to the first record at or after the LSN. The damage zeroed-page, stale-page or missing-segment is done to the page or segment that holds the LSN. A torn record ends the WAL.`,
 			"walsift gen --out wal --workload tpcb --pg 16 --duration 2s",
-			"# WAL for replay, with the number of flushes to give it\nwalsift gen --out wal --workload messages --duration 30s --format json",
+			"# WAL for replay; the report gives the value for replay --flushes\nwalsift gen --out wal --workload messages --duration 30s --format json",
 			"walsift gen --out broken --workload messages --damage zeroed-page@0/1400000"),
 		Flags: []cli.Flag{
 			outFlag(),
-			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "workload", Usage: "the transactions' `KIND`: " + cmdline.OrList(workloads)}, Words: workloads, Closed: true},
+			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "workload", Usage: "the `KIND` of transaction: " + cmdline.OrList(workloads)}, Words: workloads, Closed: true},
 			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "pg", Usage: "PostgreSQL's `MAJOR` version", Value: xlog.NewestVersion.String()}, Words: majors, Closed: true},
 			&cli.StringFlag{Name: "segment-size", Usage: "the `SIZE` of a segment, a power of two from 1MB to 1GB", Value: "16MB"},
 			&cli.StringFlag{Name: "clients", Usage: "simulate `N` clients", Value: "16"},
 			&cli.Float64Flag{Name: "tps", Usage: "commit `N` times a second", DefaultText: "7400; 100 for busy-table"},
 			&cli.StringFlag{Name: "duration", Usage: "let the commit times span `DURATION`", Value: "10s"},
-			&cli.Uint64Flag{Name: "seed", Usage: "draw the contents and the times from seed `N`", Value: 1},
+			&cli.Uint64Flag{Name: "seed", Usage: "seed the random contents and times with `N`", Value: 1},
 			&cli.StringSliceFlag{Name: "damage", Usage: "put the fault `KIND@LSN` in the WAL; may be repeated"},
 			cmdline.FormatFlag("json", "csv", "html"),
 		},

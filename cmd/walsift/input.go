@@ -28,13 +28,13 @@ func positionFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "start", Aliases: []string{"s"}, Usage: "begin with the first record at or after `LSN`"},
 		&cli.StringFlag{Name: "end", Aliases: []string{"e"}, Usage: "stop with the last record that ends by `LSN`"},
-		&cli.StringFlag{Name: "timeline", Aliases: []string{"t"}, Usage: "read towards timeline `N`; with --path, read only that one", DefaultText: "the newest; 1 with --path"},
+		&cli.StringFlag{Name: "timeline", Aliases: []string{"t"}, Usage: "follow the timeline history to timeline `N`; with --path, read only that timeline", DefaultText: "the newest; 1 with --path"},
 		&cli.StringFlag{Name: "path", Aliases: []string{"p"}, Usage: "find the segments in `DIR` or DIR/pg_wal, as pg_waldump does"},
 	}
 }
 
 func jobsFlag() cli.Flag {
-	return &cli.UintFlag{Name: "jobs", Aliases: []string{"j"}, Usage: "decode on `N` cores; the output is the same", DefaultText: "all"}
+	return &cli.UintFlag{Name: "jobs", Aliases: []string{"j"}, Usage: "decode on `N` cores, which never changes the output", DefaultText: "all"}
 }
 
 // ignoredJobsFlag lets a command that uses one core accept --jobs, as all others do.

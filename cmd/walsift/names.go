@@ -19,13 +19,13 @@ func namesCommand() *cli.Command {
 	flags := append(inputFlags(), namesFlags()...)
 	return &cli.Command{
 		Name:      "names",
-		Usage:     "list the relation names that the WAL reveals",
+		Usage:     "list the relation names that can be learnt from the WAL",
 		ArgsUsage: "PATH...",
-		Description: cmdline.Describe("WAL knows a relation by its relfilenode alone, but it also logs the rows of pg_class. "+
-			"This lists each name that they give, and the LSNs between which it held. "+
-			"stats and find learn the same names, and take more from --pgdata and --names.",
+		Description: cmdline.Describe("A WAL record identifies a relation only by its relfilenode, but changes to pg_class are logged too. "+
+			"This command lists each name that those rows give, and the LSNs between which the name was valid. "+
+			"The commands stats and find learn the same names. All three take more names from --pgdata and --names.",
 			"walsift names /backups/wal",
-			"# add what a base backup knows\nwalsift names /backups/wal --pgdata /backups/base",
+			"# add the names in a base backup\nwalsift names /backups/wal --pgdata /backups/base",
 			"# make a list for --names from a running server\nwalsift names --sql | psql -Xq shop > names.csv"),
 		Flags: append(flags,
 			&cli.BoolFlag{Name: "sql", Usage: "print the query that makes a list for --names"},

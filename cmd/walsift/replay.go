@@ -15,18 +15,18 @@ import (
 func replayCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "replay",
-		Usage:     "predict each WAL reader's file reads and ring hits, and time them",
+		Usage:     "predict and time how WAL readers would use files and wal_buffers",
 		ArgsUsage: "PATH...",
 		Description: cmdline.Describe(
-			"Works out from the commit times when a primary flushed this WAL and what its ring of WAL buffers held, "+
-				"and counts the reads of each kind of reader without and with WALReadFromBuffers. "+
-				"Then makes those requests for real: a miss reads the file, and a hit copies from a ring buffer.",
+			"Uses the commit times to work out when a primary flushed this WAL, and what its ring of WAL buffers held at each moment. "+
+				"It then counts the file reads that each kind of reader would make, without and with WALReadFromBuffers. "+
+				"Finally it makes those requests and times them: a miss reads the file, and a hit copies from a ring buffer.",
 			"walsift replay pg_wal --read pread,mmap,direct",
-			"# with the server's own count of fsyncs, and a curve over wal_buffers\n"+
+			"# with the server's own count of fsyncs, for several values of wal_buffers\n"+
 				"walsift replay pg_wal --flushes 6908 --wal-buffers 64kB,512kB,4MB,16MB --no-timings",
 			"# a standby that stalls for three seconds\nwalsift replay pg_wal --reader physical --pause 2s+3s",
 			"# a non-volatile WAL buffer\nwalsift replay pg_wal --nvwal 1GB",
-			"# the first copy of a subscription's tables\nwalsift replay pg_wal --readers 2,4,8,16 --slots reused --synchronous-commit off",
+			"# the initial synchronisation of a subscription's tables\nwalsift replay pg_wal --readers 2,4,8,16 --slots reused --synchronous-commit off",
 		),
 		Flags:  replayFlags(),
 		Action: runReplay,

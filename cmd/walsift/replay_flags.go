@@ -21,31 +21,31 @@ var readerKinds = []string{ring.Physical.String(), ring.Logical.String(), ring.L
 
 func replayFlags() []cli.Flag {
 	return append(positionFlags(),
-		cmdline.ListFlag("reader", "the `KINDS` of reader to replay, with commas", strings.Join(readerKinds, ","), readerKinds...),
-		&cli.StringFlag{Name: "wal-buffers", Usage: "the `SIZES` of the ring to try, with commas", Value: "16MB"},
-		&cli.StringFlag{Name: "wal-writer-delay", Usage: "the server's setting, a `DURATION`", Value: "200ms"},
-		&cli.StringFlag{Name: "wal-writer-flush-after", Usage: "the server's setting, a `SIZE`", Value: "1MB"},
-		cmdline.ChoiceFlag("synchronous-commit", "the server's `SETTING`: on or off", "on", "off"),
+		cmdline.ListFlag("reader", "the `KINDS` of reader to replay, separated by commas", strings.Join(readerKinds, ","), readerKinds...),
+		&cli.StringFlag{Name: "wal-buffers", Usage: "the `SIZES` of wal_buffers to try, separated by commas", Value: "16MB"},
+		&cli.StringFlag{Name: "wal-writer-delay", Usage: "the server's wal_writer_delay, a `DURATION`", Value: "200ms"},
+		&cli.StringFlag{Name: "wal-writer-flush-after", Usage: "the server's wal_writer_flush_after, a `SIZE`", Value: "1MB"},
+		cmdline.ChoiceFlag("synchronous-commit", "the server's synchronous_commit `SETTING`: on or off", "on", "off"),
 		&cli.StringFlag{Name: "flushes", Usage: "the server flushed this WAL `N` times (fsyncs in pg_stat_io)"},
 		&cli.StringFlag{Name: "flush-latency", Usage: "a flush took `DURATION` on average", DefaultText: "fitted to --flushes, or 1ms"},
-		&cli.BoolFlag{Name: "no-sweep", Usage: "what if the WAL writer did not pre-initialise pages"},
-		&cli.StringFlag{Name: "wal-rate", Usage: "ignore commit times: `SIZE` of WAL was written each second"},
+		&cli.BoolFlag{Name: "no-sweep", Usage: "assume that the WAL writer does not pre-initialise WAL buffers"},
+		&cli.StringFlag{Name: "wal-rate", Usage: "ignore the commit times, and assume that `SIZE` of WAL was written each second"},
 
 		&cli.StringFlag{Name: "reader-start", Usage: "the readers start at `LSN`, which may lie before --start", DefaultText: "--start"},
 		&cli.StringFlag{Name: "scans", Usage: "the local reader makes `N` scans in a tight loop"},
 		&cli.StringFlag{Name: "scan-interval", Usage: "the local reader makes a scan every `DURATION`", Value: "100ms"},
 		&cli.StringFlag{Name: "pause", Usage: "the readers stall at `OFFSET+LENGTH` from the first commit, as in 2s+3s"},
 
-		&cli.StringFlag{Name: "readers", Usage: "synchronise tables with these `NUMBERS` of workers, with commas"},
+		&cli.StringFlag{Name: "readers", Usage: "replay table synchronisation with these `NUMBERS` of workers, separated by commas"},
 		cmdline.ChoiceFlag("slots", "with --readers, `WHICH` slot each table gets: fresh or reused", "fresh", "reused"),
 		&cli.StringFlag{Name: "tables", Usage: "with --readers, synchronise `N` tables", Value: "100"},
 		&cli.StringFlag{Name: "copy-time", Usage: "with --readers, a table's copy takes `DURATION`", Value: "100ms"},
 
-		&cli.StringFlag{Name: "nvwal", Usage: "what if the ring were a non-volatile file of `SIZE`"},
-		cmdline.ChoiceFlag("archive-mode", "with --nvwal, the server's `SETTING`: off or on", "off", "on"),
+		&cli.StringFlag{Name: "nvwal", Usage: "assume that the WAL buffers are a non-volatile file of `SIZE`"},
+		cmdline.ChoiceFlag("archive-mode", "with --nvwal, the server's archive_mode `SETTING`: off or on", "off", "on"),
 
 		cmdline.ListFlag("read", "time the requests by these `METHODS`: pread,seek,mmap,direct", "pread", "pread", "seek", "mmap", "direct"),
-		&cli.BoolFlag{Name: "no-timings", Usage: "only count the requests"},
+		&cli.BoolFlag{Name: "no-timings", Usage: "only count the requests, without timing them"},
 		ignoredJobsFlag(),
 		cmdline.FormatFlag("json", "csv", "html"),
 	)

@@ -14,11 +14,11 @@ func sliceCommand() *cli.Command {
 	methods := []string{string(fixture.Zstd), string(fixture.Gzip), string(fixture.LZ4)}
 	return &cli.Command{
 		Name:      "slice",
-		Usage:     "cut a range of WAL into segments of its own, scrubbed if need be",
+		Usage:     "copy a range of WAL into new segments, with or without its user data",
 		ArgsUsage: "PATH...",
-		Description: cmdline.Describe(`Copies the records from --start to --end, or all of them, into new segment files at their own LSNs. "pg_waldump FIRST LAST" prints those records and no others.
+		Description: cmdline.Describe(`Copies the records from --start to --end, or all of them, into new segment files. Each record keeps its LSN, and "pg_waldump FIRST LAST" prints those records and no others.
 
-The files hold row data unless --scrub is given. It overwrites tuples, index keys, page images, messages, GIDs and restore point names with filler of the same length. Statistics stay the same, and every record can still be described.`,
+The files hold row data unless --scrub is given. That option overwrites tuples, index keys, page images, messages, GIDs and restore point names with filler of the same length. Statistics stay the same, and every record can still be described.`,
 			"walsift slice $PGDATA/pg_wal -s 0/1A2B3C8 -e 0/1A30000 --out sample",
 			"# a few kB for a bug report\nwalsift slice /backups/wal -s 0/1A2B3C8 -e 0/1A30000 --out bug --scrub --compress zstd",
 			"walsift slice $PGDATA/pg_wal --out nvwal --ring-image 1GB"),
@@ -26,7 +26,7 @@ The files hold row data unless --scrub is given. It overwrites tuples, index key
 			outFlag(),
 			&cli.BoolFlag{Name: "scrub", Usage: "overwrite all user data with filler"},
 			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "compress", Usage: "compress each segment by `METHOD`: " + cmdline.OrList(methods)}, Words: methods, Closed: true},
-			&cli.StringFlag{Name: "ring-image", Usage: "write one file of `SIZE`, " + fixture.RingFile + ", with each page at its LSN modulo SIZE"},
+			&cli.StringFlag{Name: "ring-image", Usage: "instead of segments, write one file of `SIZE`, " + fixture.RingFile + ", with each page at its LSN modulo SIZE"},
 			cmdline.FormatFlag("json", "csv", "html"),
 		}, inputFlags()...),
 		Action: runSlice,

@@ -18,9 +18,9 @@ func statsCommand() *cli.Command {
 		Name:      "stats",
 		Usage:     "show what makes the WAL: by table, transaction, time and more",
 		ArgsUsage: "[PATH...]",
-		Description: cmdline.Describe("Adds up the records, largest row first. The rows always add up to the total. "+
-			"Names come from the WAL itself, and from --names or --pgdata; a relation with none stays a number.",
-			"# which table makes the WAL, with its indexes and TOAST\nwalsift stats $PGDATA --by table --pgdata $PGDATA --top 10",
+		Description: cmdline.Describe("Adds up the sizes of the records, and lists the largest groups first. The rows always add up to the total. "+
+			"Relation names come from the WAL itself, and from --names or --pgdata. A relation with no known name is shown by its relfilenode.",
+			"# which tables write the most WAL, counting their indexes and TOAST\nwalsift stats $PGDATA --by table --pgdata $PGDATA --top 10",
 			"walsift stats /archive --by xid --top 5",
 			"# the page images after each checkpoint, as a chart\nwalsift stats /archive --by time --bucket 1min --format html > wal.html",
 			"walsift stats /archive --by record -r Heap --format json"),
@@ -28,7 +28,7 @@ func statsCommand() *cli.Command {
 			cmdline.ChoiceFlag("by", "one row for each `KEY`: rmgr, record, relation, table, database, xid or time",
 				"rmgr", "record", "relation", "table", "database", "xid", "time"),
 			&cli.StringFlag{Name: "top", Usage: "keep the `N` largest rows, and add up the rest as (other)"},
-			&cli.StringFlag{Name: "bucket", Usage: "with --by time, each row is `DURATION` long", DefaultText: "what gives at most 60 rows"},
+			&cli.StringFlag{Name: "bucket", Usage: "with --by time, each row is `DURATION` long", DefaultText: "the shortest that gives at most 60 rows"},
 			cmdline.FormatFlag("json", "csv", "html"),
 		}, namesFlags(), inputFlags(), filterFlags(), windowFlags(), []cli.Flag{skipDamageFlag()}),
 		Action: runStats,

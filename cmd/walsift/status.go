@@ -19,7 +19,7 @@ const (
 )
 
 var statusMeanings = [...]string{
-	statusOK:      "done, the ordinary end of WAL included",
+	statusOK:      "success, which includes reaching the ordinary end of WAL",
 	statusDamage:  "the WAL is damaged, has a gap, or stops before --end",
 	statusTrouble: "bad usage, or input or output that cannot be opened, recognised or written",
 }

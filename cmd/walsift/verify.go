@@ -14,11 +14,11 @@ func verifyCommand() *cli.Command {
 		Name:      "verify",
 		Usage:     "check an archive, and say how far it can be restored",
 		ArgsUsage: "PATH...",
-		Description: cmdline.Describe(`Checks every page header, CRC and back link, across files and timelines, and the system identifier, the history files, each file's size and compression, and pgBackRest's SHA-1. It goes on past each problem, and reports them all.
+		Description: cmdline.Describe(`Reads every record, across files and timelines, and checks its CRC, its link to the previous record and the page headers. It also checks the system identifier, the timeline history files, each file's size and compression, and pgBackRest's SHA-1 checksums. It goes on past each problem, and reports them all.
 
 The exit status is 0 for a sound archive, 1 if there are problems, and 2 if the input cannot be opened.`,
 			"walsift verify /var/lib/pgbackrest",
-			"# from the start of a base backup, along timeline 2\nwalsift verify archive --start 0/5000028 --timeline 2",
+			"# from the start of a base backup, to the end of timeline 2\nwalsift verify archive --start 0/5000028 --timeline 2",
 			"walsift verify archive --format json"),
 		Flags:  append(inputFlags(), cmdline.FormatFlag("json", "csv", "html")),
 		Action: runVerify,

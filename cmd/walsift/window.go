@@ -15,8 +15,8 @@ import (
 // windowFlags declares the options that select records by time.
 func windowFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "since", Usage: "only records whose next commit is at or after `TIME`"},
-		&cli.StringFlag{Name: "until", Usage: "only records whose next commit is at or before `TIME`"},
+		&cli.StringFlag{Name: "since", Usage: "only records from `TIME` on; a record has the time of the next commit in the WAL"},
+		&cli.StringFlag{Name: "until", Usage: "only records up to `TIME`"},
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package bench times ways of reading the same WAL: read paths, block sizes and
+// Package bench times ways of reading the same WAL: read methods, block sizes and
 // reads in flight, from a warm or a cold page cache.
 //
 // It reads the files only in timed runs, with no trial pass, so that the calls
@@ -58,7 +58,7 @@ type Options struct {
 
 	Runs     int
 	NoDecode bool
-	// SkipUnsupported leaves out, with a note, a read path that the system or the
+	// SkipUnsupported leaves out, with a note, a read method that the system or the
 	// file system lacks. Otherwise that is an error.
 	SkipUnsupported bool
 

@@ -12,7 +12,7 @@ import (
 
 // Document lays the report out.
 func (r *Report) Document() *render.Document {
-	d := &render.Document{Title: "Read paths compared", JSON: r, CSV: r.csv()}
+	d := &render.Document{Title: "Read methods compared", JSON: r, CSV: r.csv()}
 	work := "read without decoding"
 	if r.Decode && len(r.Results) > 0 {
 		work = "read and decoded " + render.Plural(r.Results[0].Records, "record")
@@ -101,7 +101,7 @@ func latencyChart(group []Result) *render.Chart {
 	return chart("Latency of a read, 99th percentile", group, func(r *Result) render.Cell { return micros(r.Latency.P99) })
 }
 
-// chart draws a series for each read path, over the block sizes and depths.
+// chart draws a series for each read method, over the block sizes and depths.
 func chart(title string, group []Result, value func(*Result) render.Cell) *render.Chart {
 	c := &render.Chart{Kind: render.Bars, Title: title}
 	deep := readsAhead(group)

@@ -57,10 +57,10 @@ func (r *Report) notes() (notes []render.Block) {
 			"Without --top the rows are exact.", render.Bytes(r.UnplacedBytes), otherKey)
 	}
 	if r.unnamed > 0 {
-		say("%v is of relations with no known name; --pgdata or --names may supply them.", render.Bytes(r.unnamed))
+		say("%v belongs to relations with no known name. --pgdata or --names may supply the names.", render.Bytes(r.unnamed))
 	}
 	if r.unfolded > 0 {
-		say("%v is of relations whose table is not known, which keep their own rows; --pgdata, or --names with a table column, may tell.",
+		say("%v belongs to relations whose table is not known, so they have rows of their own. --pgdata, or --names with a table column, can link them.",
 			render.Bytes(r.unfolded))
 	}
 	return notes

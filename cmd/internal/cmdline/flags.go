@@ -103,7 +103,7 @@ func arityOf(f cli.Flag) getopt.Arity {
 	return getopt.Required
 }
 
-// CanonicalFlags spells each setting as --name=value.
+// CanonicalFlags checks each value, and spells each setting as --name=value.
 func CanonicalFlags(command *cli.Command, settings []getopt.Setting) ([]string, error) {
 	var args []string
 	for _, s := range settings {

@@ -21,7 +21,7 @@ func (a About) HelpCommand() *cli.Command {
 		Name:        "help",
 		Usage:       "list the commands, or describe one",
 		ArgsUsage:   "[COMMAND]",
-		Description: Describe("The same as --help.", "walsift help dump"),
+		Description: Describe("This is the same as --help.", "walsift help dump"),
 		Action: func(c *cli.Context) error {
 			if !c.Args().Present() {
 				return a.WriteAppHelp(c.App.Writer, c.App)

@@ -34,8 +34,8 @@ func (a About) manPage(app *cli.App) string {
 	m.WriteString(".SH SYNOPSIS\n.B walsift\n.I COMMAND\n[\\fIOPTION\\fR]... [\\fIPATH\\fR]...\n.SH DESCRIPTION\n")
 	m.WriteString(roff("walsift reads the write-ahead log (WAL) of "+a.Majors+" from files, and needs no server. "+
 		"The version and the segment size come from the WAL itself.") + "\n")
-	m.paragraph("One segment file reads that file, two read the range between them, and more read those files in order. " +
-		"A directory or a tar reads all the WAL in it, from the oldest segment along the newest timeline.")
+	m.paragraph("Given one segment file, walsift reads that file. Given two, it reads the range between them, and given more, it reads those files in order. " +
+		"Given a directory or a tar, it reads all the WAL in it, from the oldest segment to the end of the newest timeline.")
 	m.paragraph("Options may stand before or after operands, as -n5, --limit 5 or --limit=5. " +
 		"Sizes take the units kB, MB and GB; durations take us, ms, s, min and h. " +
 		"Data goes to standard output, and notes, errors and progress to standard error.")

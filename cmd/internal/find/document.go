@@ -179,7 +179,7 @@ func (m *Moment) Document(zone *time.Location) *render.Document {
 	if m.LastCommitTime.IsZero() {
 		d.Add(render.Note("The WAL that was read has no commit just before that one, so the time may lie in earlier WAL."))
 	} else {
-		d.Say("The last commit that this keeps is of %v.", at(m.LastCommitTime, zone))
+		d.Say("The last commit that this recovery keeps was at %v.", at(m.LastCommitTime, zone))
 	}
 	return d
 }

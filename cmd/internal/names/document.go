@@ -65,7 +65,7 @@ func Document(c *catalog.Catalog) *render.Document {
 	}
 	d := &render.Document{Title: "Relation names", JSON: all, CSV: all.table()}
 	if len(shown) == 0 {
-		d.Say("No relation of a user's is named. --pgdata or --names can supply names.")
+		d.Say("No user relation has a known name. --pgdata or --names can supply names.")
 	} else {
 		d.Add(shown.table())
 	}

@@ -138,7 +138,7 @@ func (r *Report) pairedBars(title string, values func(Entry) (without, with rend
 
 func (r *Report) timingsTable() *render.Table {
 	t := &render.Table{Columns: []render.Column{
-		{Title: "Reader"}, {Title: "Path"}, {Title: "No ring"}, {Title: "Ring"}, {Title: "Speed-up"},
+		{Title: "Reader"}, {Title: "Method"}, {Title: "No ring"}, {Title: "Ring"}, {Title: "Speed-up"},
 		{Title: "Device, no ring", Minor: true}, {Title: "Device, ring", Minor: true},
 	}}
 	for _, e := range r.Readers {
@@ -150,14 +150,14 @@ func (r *Report) timingsTable() *render.Table {
 	return t
 }
 
-// timingsChart gives each read path its own scale, as direct I/O dwarfs the rest.
+// timingsChart gives each read method its own scale, as direct I/O dwarfs the rest.
 func (r *Report) timingsChart(method int) *render.Chart {
 	return r.pairedBars("Time with "+r.Readers[0].Timings[method].Read.String(), func(e Entry) (without, with render.Cell) {
 		return seconds(e.Timings[method].SecondsWithoutRing), seconds(e.Timings[method].SecondsWithRing)
 	})
 }
 
-// flatTable is for CSV: a row for each entry and read path.
+// flatTable is for CSV: a row for each entry and read method.
 func (r *Report) flatTable() *render.Table {
 	t := &render.Table{}
 	for _, key := range []string{

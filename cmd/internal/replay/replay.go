@@ -54,7 +54,7 @@ type experiment struct {
 }
 
 // Run replays the archive. It returns a report as well as an error if a
-// [*reader.Error] follows some good records, or if a read path is refused.
+// [*reader.Error] follows some good records, or if a read method is refused.
 func Run(ctx context.Context, a *reader.Archive, o Options) (*Report, error) {
 	e := &experiment{Options: o, archive: a}
 	if e.OnProgress == nil {

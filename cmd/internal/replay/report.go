@@ -62,7 +62,7 @@ type RingCounts struct {
 	ReadsMax int64 `json:"reads_max"`
 }
 
-// Timing is what a reader's requests cost on one read path. The bytes are nil
+// Timing is what a reader's requests cost on one read method. The bytes are nil
 // where the system does not count them.
 type Timing struct {
 	Read                   reader.Method `json:"read"`

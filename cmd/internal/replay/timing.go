@@ -29,7 +29,7 @@ type cost struct {
 	device  *int64 // bytes; nil if unknown
 }
 
-// time adds the timings to the report. A read path that the system refuses is
+// time adds the timings to the report. A read method that the system refuses is
 // left out, and returned as refused once the others are done.
 func (e *experiment) time(ctx context.Context, report *Report) (refused, err error) {
 	start := report.StartLSN
@@ -58,8 +58,8 @@ func (e *experiment) time(ctx context.Context, report *Report) (refused, err err
 	rig := &rig{archive: plain.Archive, start: start, end: report.EndLSN, mapped: e.Server.NonVolatile, data: make([]byte, xlog.MinSegmentSize)}
 	for m, method := range e.Methods {
 		if err := rig.prime(ctx, method); errors.Is(err, errors.ErrUnsupported) {
-			e.warn("The %v read path was not timed, and no other stands in for it: %v.", method, err)
-			refused = fmt.Errorf("cannot time the %v read path: %w", method, err)
+			e.warn("The %v read method was not timed, and no other stands in for it: %v.", method, err)
+			refused = fmt.Errorf("cannot time the %v read method: %w", method, err)
 			continue
 		} else if err != nil {
 			return nil, err

@@ -19,7 +19,7 @@ type call struct {
 	env   string // a NAME=value
 	harm  *harm  // done to a private copy of the WAL
 	whole bool   // it reads sound WAL, so `walsift dump` prints the same
-	every bool   // and is worth the time to try on every read path
+	every bool   // and is worth the time to try on every read method
 	waits bool   // pg_waldump waits five seconds for a file
 }
 

@@ -180,7 +180,7 @@ func compareLive(t *testing.T, pg pgtest.Install, s subject, calls []call) map[s
 	return results
 }
 
-// readWays lists `walsift dump` on each read path, sequential and parallel.
+// readWays lists `walsift dump` on each read method, sequential and parallel.
 func readWays(t *testing.T, s subject) (ways [][]string) {
 	for _, path := range []string{"pread", "seek", "mmap", "direct"} {
 		if path == "direct" && os.Getenv("WALSIFT_REQUIRE_LIVE") == "" && walsift(t, "dump", "-n1", "--read=direct", s.path(s.FirstSegment)).Exit == 2 {
