@@ -1,5 +1,11 @@
 // Package codec recognises and undoes the compression that backup tools put on
 // WAL files.
+//
+// [Detect] tells the format from a file's first bytes, since an extension can be
+// wrong or absent. [NewReader] then inflates (decompresses) the file. The formats
+// come from several libraries, and the Reader makes them all end in the same three
+// ways: with [io.EOF], with [ErrUnfinished], or with an error that says why the
+// stream cannot be read.
 package codec
 
 import (
@@ -37,7 +43,7 @@ var kinds = [...]struct {
 	LZ4:    {"lz4", "\x04\x22\x4d\x18", []string{".lz4"}},
 	Bzip2:  {"bzip2", "BZh", []string{".bz2", ".bzip2"}},
 	XZ:     {"xz", "\xfd7zXZ\x00", []string{".xz"}},
-	LZMA:   {"lzma", "\x5d\x00\x00", []string{".lzma"}}, // not a magic, but what every writer's defaults give
+	LZMA:   {"lzma", "\x5d\x00\x00", []string{".lzma"}}, // no magic number, but every writer's default settings
 	Snappy: {"snappy", "\xff\x06\x00\x00sNaPpY", []string{".snappy", ".sz"}},
 	Brotli: {"brotli", "", []string{".br"}},
 	LZO:    {"lzo", "\x89LZO\x00\r\n\x1a\n", []string{".lzo"}},
@@ -57,8 +63,8 @@ func CutSuffix(name string) (string, Kind) {
 	return name, None
 }
 
-// Detect returns the format that the first bytes of a file announce. Brotli
-// announces nothing.
+// Detect returns the format whose magic number opens a file. Brotli has no magic
+// number, so Detect returns None for it.
 func Detect(head []byte) Kind {
 	for k := range kinds {
 		if magic := kinds[k].magic; magic != "" && bytes.HasPrefix(head, []byte(magic)) {
@@ -69,10 +75,11 @@ func Detect(head []byte) Kind {
 		return None
 	}
 	le := binary.LittleEndian
-	if le.Uint32(head) == 0x184C2102 { // lz4 -l
+	if le.Uint32(head) == 0x184C2102 { // the legacy format, which lz4 -l writes
 		return LZ4
 	}
-	if le.Uint32(head)&^0xF == 0x184D2A50 { // a skippable frame, as pzstd writes first
+	// Both zstd and lz4 allow a skippable frame at the start, and pzstd writes one.
+	if le.Uint32(head)&^0xF == 0x184D2A50 {
 		if next := 8 + int64(le.Uint32(head[4:])); next < int64(len(head)) && bytes.HasPrefix(head[next:], []byte(kinds[LZ4].magic)) {
 			return LZ4
 		}
@@ -81,7 +88,8 @@ func Detect(head []byte) Kind {
 	return None
 }
 
-// Encryption names the scheme whose mark opens a file, or returns "".
+// Encryption names the kind of encryption that a file's first bytes show. It
+// returns "" if they show none.
 func Encryption(head []byte) string {
 	switch {
 	case bytes.HasPrefix(head, []byte("Salted__")):
@@ -113,9 +121,9 @@ func isSessionKey(head []byte) bool {
 	return false
 }
 
-// ClaimedSize returns the inflated size that a file gives for itself in its
-// first bytes or its last four, or zero. It is only a hint: gzip's wraps at
-// 4 GB and is noise in an unfinished stream.
+// ClaimedSize returns the inflated size that a file states in its first bytes or
+// its last four, or zero if it states none. It is only a hint: gzip's size wraps
+// at 4 GB, and an unfinished gzip stream ends in bytes that are no size at all.
 func ClaimedSize(k Kind, head, tail []byte) uint64 {
 	le := binary.LittleEndian
 	switch {
@@ -126,8 +134,11 @@ func ClaimedSize(k Kind, head, tail []byte) uint64 {
 		if h.Decode(head) == nil {
 			return h.FrameContentSize
 		}
-	case k == LZ4 && len(head) >= 14 && head[0] == 0x04 && head[4]&0x08 != 0:
-		return le.Uint64(head[6:])
+	case k == LZ4 && len(head) >= 14:
+		isStandardFrame, hasSize := head[0] == 0x04, head[4]&0x08 != 0
+		if isStandardFrame && hasSize {
+			return le.Uint64(head[6:])
+		}
 	}
 	return 0
 }

@@ -17,8 +17,9 @@ import (
 	"github.com/ulikunitz/xz/lzma"
 )
 
-// MaxWindow is the most history that a stream may ask its reader to keep. It is
-// the zstd program's own limit, and twice what xz -9 uses.
+// MaxWindow is the largest window, or dictionary, that a stream may ask for.
+// Without a limit, a few bytes could demand gigabytes of memory. This one is the
+// zstd program's own, and twice what xz -9 uses.
 const MaxWindow = 128 << 20
 
 const inputSize = 64 << 10
@@ -27,23 +28,23 @@ const inputSize = 64 << 10
 // does while it is being written.
 var ErrUnfinished = errors.New("the compressed stream is unfinished")
 
-// ErrLZO refuses the one format that is known but not read.
+// ErrLZO is the error for lzo, the one format that is recognised but not read.
 var ErrLZO = errors.New("it is compressed with lzo, which is not supported: unpack it with lzop -d")
 
 var errWindow = fmt.Errorf("it needs a window of more than %d MB", MaxWindow>>20)
 
-// Reader inflates one stream. It returns io.EOF only after a sound trailer.
+// Reader inflates one stream. It returns io.EOF only after a valid trailer.
 type Reader struct {
 	kind    Kind
 	input   input
 	buffer  *bufio.Reader
-	decoder io.Reader // outlives the stream, where the library can reuse it
+	decoder io.Reader // kept for the next stream, if the library can reuse it
 	started bool
 	err     error
 }
 
-// input remembers how the stored bytes ended, which the libraries word in a
-// different way each.
+// input remembers how reading the compressed bytes ended. Each library reports a
+// file that is cut short in its own way, so their errors cannot tell us.
 type input struct {
 	r   io.Reader
 	err error
@@ -83,7 +84,8 @@ func (z *Reader) Read(p []byte) (n int, err error) {
 		return 0, z.err
 	}
 	defer func() {
-		// Six libraries read hostile bytes here, and not all are fuzzed as ours are.
+		// The bytes may be damaged in any way, and a library that panics on them
+		// must not bring the program down.
 		if fault := recover(); fault != nil {
 			n, err, z.decoder = 0, fmt.Errorf("%v", fault), nil
 		}
@@ -102,6 +104,7 @@ func (z *Reader) Read(p []byte) (n int, err error) {
 	return z.decoder.Read(p)
 }
 
+// start prepares the decoder for a new stream, reusing the last one if it can.
 func (z *Reader) start() (err error) {
 	switch d := z.decoder.(type) {
 	case *gzip.Reader:
@@ -140,17 +143,23 @@ func (z *Reader) start() (err error) {
 	return err
 }
 
+// explain turns a library's error into one that is the same for every format.
 func (z *Reader) explain(err error) error {
-	var dictionary *lzma.ErrDictSize
 	switch {
 	case z.input.err != nil && z.input.err != io.EOF:
 		return z.input.err
 	case err == io.EOF, err == ErrLZO:
 		return err
-	case errors.Is(err, errWindow), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.As(err, &dictionary):
+	case isWindowTooLarge(err):
 		return fmt.Errorf("the %v stream is refused: %w", z.kind, errWindow)
 	case z.input.err == io.EOF && z.buffer.Buffered() == 0:
 		return ErrUnfinished
 	}
 	return fmt.Errorf("the %v stream is corrupt (%w)", z.kind, err)
+}
+
+func isWindowTooLarge(err error) bool {
+	_, fromLZMA := errors.AsType[*lzma.ErrDictSize](err)
+	fromZstd := errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded)
+	return fromLZMA || fromZstd || errors.Is(err, errWindow)
 }

@@ -10,11 +10,11 @@ import (
 )
 
 // xzGuard stops an xz stream at a block that asks for too large a dictionary,
-// which the library would allocate unasked. Block headers start on multiples of
-// four and carry a CRC, so they can be found without following the format.
+// because the library has no limit of its own. Block headers start on multiples
+// of four and carry a CRC, so they can be found without decoding the stream.
 type xzGuard struct {
 	z       *Reader
-	cleared int // bytes ahead in which no such header starts
+	cleared int // how many of the next bytes are known to start no such header
 }
 
 const maxBlockHeader = 1024
@@ -26,7 +26,7 @@ func (g *xzGuard) Read(p []byte) (int, error) {
 			g.z.input.err = nil // the decoder itself has not run into the end
 		}
 		for ; g.cleared < min(len(ahead), maxBlockHeader); g.cleared += 4 {
-			if greedyBlock(ahead[g.cleared:]) {
+			if asksTooMuch(ahead[g.cleared:]) {
 				return 0, errWindow
 			}
 		}
@@ -37,11 +37,15 @@ func (g *xzGuard) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// greedyBlock reads a block header: its length, flags, up to two sizes, the
-// LZMA2 filter with its dictionary size, padding and a CRC.
-func greedyBlock(b []byte) bool {
+// asksTooMuch reports whether b starts with the header of a block whose dictionary
+// exceeds MaxWindow. A header has its length, flags, up to two sizes, the LZMA2
+// filter with its dictionary size, padding and a CRC.
+func asksTooMuch(b []byte) bool {
 	size := 4 * int(b[0])
-	if size < 8 || len(b) < size+4 || b[1]&0x3F != 0 || crc32.ChecksumIEEE(b[:size]) != binary.LittleEndian.Uint32(b[size:]) {
+	if size < 8 || len(b) < size+4 {
+		return false
+	}
+	if hasOneFilter := b[1]&0x3F == 0; !hasOneFilter || crc32.ChecksumIEEE(b[:size]) != binary.LittleEndian.Uint32(b[size:]) {
 		return false
 	}
 	filter := bytes.TrimRight(b[:size], "\x00")

@@ -9,8 +9,8 @@ import (
 
 const errRefused = unsupported("the file system refuses direct I/O (O_DIRECT)")
 
-// directFile reads past the page cache. The kernel wants the buffer, offset and
-// length aligned; other requests go through a buffer of its own.
+// directFile bypasses the page cache. The kernel wants the buffer, the offset and
+// the length aligned, so other requests are read into bounce and copied.
 type directFile struct {
 	*file
 	mu     sync.Mutex
@@ -54,10 +54,11 @@ func (f *directFile) readAligned(p []byte, off int64) (n int, err error) {
 		var got int
 		got, err = pread(f.f, p[n:], off+int64(n))
 		n += got
-		// Only the end of the file gives part of a sector.
-		more = err == nil && got > 0 && got%alignment == 0 && f.wantsMore(p, off, n)
+		// A read returns part of a sector only at the end of the file.
+		wholeSectors := got > 0 && got%alignment == 0
+		more = err == nil && wholeSectors && f.wantsMore(p, off, n)
 	}
-	if errors.Is(err, syscall.EINVAL) { // some file systems accept the flag, then not the read
+	if errors.Is(err, syscall.EINVAL) { // some file systems accept O_DIRECT, and then refuse the read
 		err = &fs.PathError{Op: "read", Path: f.f.Name(), Err: errRefused}
 	}
 	return n, err

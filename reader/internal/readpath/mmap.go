@@ -17,8 +17,8 @@ var (
 	errReplaced = errors.New("the file was replaced while it was being mapped")
 )
 
-// mappedFile copies out of a mapping. It keeps a descriptor too, to learn the
-// length of the file whatever becomes of its name.
+// mappedFile copies out of a mapping. It keeps a descriptor too, so that it can
+// ask for the file's length even after the file was renamed or removed.
 type mappedFile struct {
 	f    *os.File
 	data *mmap.ReaderAt
@@ -54,8 +54,9 @@ func (m *mappedFile) ReadAt(p []byte, off int64) (int, error) {
 		return 0, readError(p, 0, nil)
 	}
 	n, err := m.copyAt(p, off)
-	// Pages past a new end fault, but the rest of the page that holds the end
-	// reads as zeros. So only a copy that ends in a zero can have crossed it.
+	// If the file has been truncated, memory pages past its new end cause a fault,
+	// but the rest of the page that holds the end reads as zeros. So the length
+	// needs checking only after a fault, or after a copy that ends in a zero.
 	if errors.Is(err, errFault) || n > 0 && p[n-1] == 0 {
 		info, statErr := m.f.Stat()
 		if statErr != nil {

@@ -1,5 +1,8 @@
-// Package readpath reads a file in one of four ways, each filling the caller's
-// buffer with one read call, or one copy, for each request.
+// Package readpath reads a file by one of four read methods: pread, lseek and
+// read, mmap, or direct I/O.
+//
+// The methods exist to be compared, so none of them buffers or reads ahead. Each
+// request costs one read call, or one copy, into the caller's buffer.
 package readpath
 
 import (
@@ -14,7 +17,7 @@ import (
 // Method is a way to read a file. The values are those of reader.Method.
 type Method uint8
 
-// The read paths.
+// The read methods.
 const (
 	Pread Method = iota
 	Seek
@@ -26,7 +29,7 @@ const (
 // goroutines at once, but not during Close.
 type File interface {
 	// ReadAt returns what there is and io.EOF where the file has no more. A
-	// mapping ends at Size; open the file again to see what it has gained.
+	// mapping ends at Size; open the file again to see what was added since.
 	io.ReaderAt
 	io.Closer
 	// Size returns the length that the file had when it was opened.
@@ -35,11 +38,12 @@ type File interface {
 
 var errNotRegular = errors.New("not a regular file")
 
-// Open opens a regular file. Where the system or the file system lacks the
-// method, the error matches [errors.ErrUnsupported]; no other is used instead.
+// Open opens a regular file. If the system or the file system lacks the method,
+// the error matches [errors.ErrUnsupported]. Open never falls back on another
+// method, because that would falsify a benchmark.
 func Open(path string, m Method) (File, error) {
-	// Look first, since merely opening a FIFO or a device has effects. If that
-	// fails, the open fails too, and words the error.
+	// Check the type first, since merely opening a FIFO or a device has effects.
+	// If Stat fails, the open below fails too, and its error is the one returned.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: errNotRegular}
 	}
@@ -61,7 +65,8 @@ func Open(path string, m Method) (File, error) {
 	return nil, fmt.Errorf("open %s: unknown read path %d", path, m)
 }
 
-// unsupported says in full what cannot be done.
+// unsupported is an error that matches [errors.ErrUnsupported], but has a
+// message of its own.
 type unsupported string
 
 func (u unsupported) Error() string      { return string(u) }
@@ -109,6 +114,7 @@ func (f *file) wantsMore(p []byte, off int64, n int) bool {
 	return n < len(p) && off+int64(n) < f.Size()
 }
 
+// readError returns the error that [io.ReaderAt] requires after n bytes of p.
 func readError(p []byte, n int, err error) error {
 	if err == nil && n < len(p) {
 		return io.EOF
@@ -119,7 +125,7 @@ func readError(p []byte, n int, err error) error {
 // seekFile reads with lseek, then read.
 type seekFile struct {
 	*file
-	mu sync.Mutex // the position belongs to the descriptor
+	mu sync.Mutex // a descriptor has one file position, so reads take turns
 }
 
 func (f *seekFile) ReadAt(p []byte, off int64) (n int, err error) {
