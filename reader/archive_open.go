@@ -89,7 +89,7 @@ func OpenBetween(first, last string, o Options) (*Archive, error) {
 	if from.Kind != layout.Segment || to.Kind != layout.Segment {
 		return OpenFiles([]string{first, last}, o)
 	}
-	if compareNames(from.Segment, to.Segment) > 0 {
+	if layout.ComparePositions(from.Segment, to.Segment) > 0 {
 		return nil, fmt.Errorf("the last segment, %s, comes before the first, %s", last, first)
 	}
 	dir := filepath.Dir(first)
@@ -105,18 +105,13 @@ func OpenBetween(first, last string, o Options) (*Archive, error) {
 					return err
 				}
 			}
-			if layout.IsBucket(filepath.Base(dir)) && filepath.Dir(last) != dir {
+			if layout.IsPrefixDir(filepath.Base(dir)) && filepath.Dir(last) != dir {
 				dir = filepath.Dir(dir)
 			}
 		}
 		a.input.between = span
 		return a.addListing(func() (*layout.Listing, error) { return layout.List(a.tree, dir) })
 	})
-}
-
-// compareNames orders segments by position, whatever their size.
-func compareNames(x, y xlog.SegmentName) int {
-	return cmp.Or(cmp.Compare(x.High, y.High), cmp.Compare(x.Number, y.Number))
 }
 
 func build(t tree, name string, o Options, gather func(*Archive) error) (*Archive, error) {
@@ -193,7 +188,7 @@ func (a *Archive) addOneOfSeveral(path string) error {
 		return err
 	case f.Name.Kind == layout.Tar:
 		return a.addTarFile(f)
-	case f.Name.Kind == layout.Aside:
+	case f.Name.Kind == layout.SetAside:
 		f.Name.Kind = layout.Unknown
 	case f.Name.Kind == layout.Ignored:
 		return nil
@@ -221,7 +216,7 @@ func (a *Archive) addDirectory(dir string) error {
 	}
 	files := a.input.files
 	if slices.ContainsFunc(files, (*file).isSegment) {
-		if _, name := a.tree.Split(dir); layout.IsBucket(name) {
+		if _, name := a.tree.Split(dir); layout.IsPrefixDir(name) {
 			a.lookNearby()
 		}
 		return nil
@@ -249,7 +244,7 @@ func (a *Archive) lookNearby() {
 	}
 	dir, _ := a.tree.Split(a.input.files[i].Path)
 	dirs := []string{dir}
-	if parent, name := a.tree.Split(dir); layout.IsBucket(name) {
+	if parent, name := a.tree.Split(dir); layout.IsPrefixDir(name) {
 		dirs = append(dirs, parent)
 	}
 	for _, dir := range dirs {

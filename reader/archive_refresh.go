@@ -47,7 +47,7 @@ func (a *Archive) filesOf(l *layout.Listing) []*file {
 		if a.options.OneTimeline && isSegment && name.Timeline != max(a.options.Timeline, 1) {
 			continue
 		}
-		if span := a.input.between; span != nil && (!isSegment || compareNames(name, span.first) < 0 || compareNames(name, span.last) > 0) {
+		if span := a.input.between; span != nil && (!isSegment || layout.ComparePositions(name, span.first) < 0 || layout.ComparePositions(name, span.last) > 0) {
 			continue
 		}
 		all[i].File = f

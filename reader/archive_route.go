@@ -20,7 +20,7 @@ type route struct {
 	all       []Segment // by position, then timeline, the best copy first
 	path      []Segment
 	histories map[xlog.Timeline]*file
-	lineage   layout.Lineage
+	lineage   layout.Ancestry
 
 	misfits []*file // named for segments that this archive cannot have
 
@@ -38,7 +38,7 @@ func (a *Archive) newRoute(files []*file) (*route, error) {
 			if r.histories[name.Timeline] == nil {
 				r.histories[name.Timeline] = f
 			}
-		case f.Name.Kind == layout.Segment && a.fits(name):
+		case f.Name.Kind == layout.Segment && layout.Fits(name, a.format):
 			r.all = append(r.all, Segment{
 				Path: f.Path, Stored: f.stored(), Timeline: name.Timeline, Start: a.format.StartOf(name), Partial: f.Name.Partial, file: f,
 			})
@@ -72,7 +72,7 @@ func (a *Archive) newRoute(files []*file) (*route, error) {
 }
 
 // pathAlong picks a segment for each position that has one.
-func (a *Archive) pathAlong(lineage layout.Lineage, all []Segment) []Segment {
+func (a *Archive) pathAlong(lineage layout.Ancestry, all []Segment) []Segment {
 	path, shared := all[:0], true // most archives have nothing else, and need no second list
 	for rest := all; len(rest) > 0; {
 		n := 1
@@ -90,11 +90,6 @@ func (a *Archive) pathAlong(lineage layout.Lineage, all []Segment) []Segment {
 		rest = rest[n:]
 	}
 	return slices.Clip(path)
-}
-
-// fits reports whether a name can stand for a segment of this archive's size.
-func (a *Archive) fits(name xlog.SegmentName) bool {
-	return name.Timeline != 0 && int64(name.Number) < 1<<32/int64(a.format.SegmentSize) && a.format.SegmentEnd(a.format.StartOf(name)) != 0
 }
 
 // rank orders the copies of one segment: the lowest is read.
@@ -115,7 +110,7 @@ func (a *Archive) rank(s Segment) (rank int) {
 
 // choose picks among the files for one position. A timeline's first file repeats
 // its parent's WAL up to the switch, so the newest timeline is the one to read.
-func (a *Archive) choose(files []Segment, lineage layout.Lineage) (chosen Segment, ok bool) {
+func (a *Archive) choose(files []Segment, lineage layout.Ancestry) (chosen Segment, ok bool) {
 	segmentEnd := a.format.SegmentEnd(files[0].Start)
 	for _, s := range files {
 		start, end, inLineage := lineage.Span(s.Timeline)
@@ -134,7 +129,7 @@ func (a *Archive) choose(files []Segment, lineage layout.Lineage) (chosen Segmen
 func (a *Archive) trace(r *route, target xlog.Timeline) {
 	r.certain, r.guess = false, ""
 	if a.options.OneTimeline {
-		r.lineage = layout.Lineage{{Timeline: max(target, 1)}}
+		r.lineage = layout.Ancestry{{Timeline: max(target, 1)}}
 		return
 	}
 	firsts := r.firsts()
@@ -164,7 +159,7 @@ func (a *Archive) trace(r *route, target xlog.Timeline) {
 		}
 	}
 	if r.lineage == nil {
-		r.lineage = layout.Lineage{{Timeline: target}}
+		r.lineage = layout.Ancestry{{Timeline: target}}
 	}
 	r.lineage[0].Start = 0
 	if len(r.lineage) > 1 && len(a.input.loose) == 0 || !errors.Is(err, fs.ErrNotExist) {
@@ -186,11 +181,11 @@ type noHistoryError struct{ tli xlog.Timeline }
 func (e noHistoryError) Error() string      { return layout.HistoryName(e.tli) + " is missing" }
 func (noHistoryError) Is(target error) bool { return target == fs.ErrNotExist }
 
-func (a *Archive) readHistory(r *route, tli xlog.Timeline) (layout.Lineage, error) {
+func (a *Archive) readHistory(r *route, tli xlog.Timeline) (layout.Ancestry, error) {
 	f := r.histories[tli]
 	switch {
 	case tli == 1:
-		return layout.Lineage{{Timeline: 1}}, nil
+		return layout.Ancestry{{Timeline: 1}}, nil
 	case f == nil:
 		return nil, noHistoryError{tli}
 	}

@@ -18,7 +18,7 @@ func (a *Archive) settle() error {
 		switch f.Name.Kind {
 		case layout.Segment:
 			named = append(named, f)
-		case layout.Unknown, layout.Aside:
+		case layout.Unknown, layout.SetAside:
 			others = append(others, f)
 		}
 	}
@@ -76,7 +76,7 @@ func (a *Archive) noWAL() error {
 
 func (a *Archive) formatOfNamed(named []*file) (xlog.Format, error) {
 	slices.SortStableFunc(named, func(x, y *file) int {
-		return cmp.Or(compareNames(x.Name.Segment, y.Name.Segment), cmp.Compare(x.Name.Segment.Timeline, y.Name.Segment.Timeline))
+		return cmp.Or(layout.ComparePositions(x.Name.Segment, y.Name.Segment), cmp.Compare(x.Name.Segment.Timeline, y.Name.Segment.Timeline))
 	})
 	if a.options.Start != 0 && len(named) > 1 {
 		if format, ok := a.formatAtStart(named); ok {
@@ -93,7 +93,7 @@ func (a *Archive) formatOfNamed(named []*file) (xlog.Format, error) {
 // its pages rather than by its name.
 func (a *Archive) isDoubtful(f *file) bool {
 	_, at, err := a.probe(f)
-	return err != nil || !a.fits(f.Name.Segment) || at != a.format.StartOf(f.Name.Segment)
+	return err != nil || !layout.Fits(f.Name.Segment, a.format) || at != a.format.StartOf(f.Name.Segment)
 }
 
 // strays picks the files with no segment name that count beside those that have
@@ -104,7 +104,7 @@ func (a *Archive) strays(others []*file) []*file {
 	if !a.input.whole {
 		return others
 	}
-	others = slices.DeleteFunc(others, func(f *file) bool { return f.Name.Kind == layout.Aside })
+	others = slices.DeleteFunc(others, func(f *file) bool { return f.Name.Kind == layout.SetAside })
 	return slices.DeleteFunc(others[:min(len(others), mostProbes)], func(f *file) bool {
 		head, _ := a.peek(f, xlog.LongPageHeaderSize)
 		_, isWAL := pageHeaderOf(head)

@@ -114,11 +114,11 @@ func onePlace(name string, members []*file) error {
 	places := map[string]bool{}
 	for _, f := range members {
 		if f.Name.Kind == layout.Segment {
-			places[layout.PlaceOf(f.Path)] = true
+			places[layout.ArchiveDirOf(f.Path)] = true
 		}
 	}
 	if len(places) > 1 {
-		return fmt.Errorf("%w, once it is unpacked", &layout.SeveralError{Root: name, Places: slices.Sorted(maps.Keys(places))})
+		return fmt.Errorf("%w, once it is unpacked", &layout.SeveralError{Root: name, Dirs: slices.Sorted(maps.Keys(places))})
 	}
 	return nil
 }

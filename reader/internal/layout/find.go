@@ -8,14 +8,15 @@ import (
 	"strings"
 )
 
-// Tree is a file system, with its own way of writing paths.
+// Tree is a file system that can be listed. It joins paths itself, because the
+// operating system and an [fs.FS] may use different separators.
 type Tree interface {
 	ReadDir(dir string) ([]fs.DirEntry, error)
 	Stat(path string) (fs.FileInfo, error)
 	Join(dir, name string) string
 }
 
-// File is a file whose name may be of interest.
+// File is the path of a file, and what its name says about it.
 type File struct {
 	Path string
 	Name Name
@@ -24,7 +25,7 @@ type File struct {
 // Listing is the files of one cluster's archive.
 type Listing struct {
 	Files []File
-	Dirs  []string // every directory that was read for them
+	Dirs  []string // every directory that was listed, the archive's own first
 }
 
 // Has reports whether any file is of a kind.
@@ -32,31 +33,35 @@ func (l *Listing) Has(kind Kind) bool {
 	return slices.ContainsFunc(l.Files, func(f File) bool { return f.Name.Kind == kind })
 }
 
-// SeveralError lists the archives under one root.
+// SeveralError reports that there is more than one archive under a directory.
+// They may be of different clusters, so the user has to choose.
 type SeveralError struct {
-	Root   string
-	Places []string
+	Root string
+	Dirs []string
 }
 
 func (e *SeveralError) Error() string {
 	const most = 20
-	list := strings.Join(e.Places[:min(len(e.Places), most)], ", ")
-	if len(e.Places) > most {
+	list := strings.Join(e.Dirs[:min(len(e.Dirs), most)], ", ")
+	if len(e.Dirs) > most {
 		list += ", ..."
 	}
-	return fmt.Sprintf("%s holds the WAL of %d clusters or stanzas; name one of: %s", e.Root, len(e.Places), list)
+	return fmt.Sprintf("%s holds the WAL of %d clusters or stanzas; name one of: %s", e.Root, len(e.Dirs), list)
 }
 
-// maxDepth reaches from two levels above a pgBackRest repository to its
-// archive/STANZA/MAJOR-ID.
+// maxDepth is how many levels of directories are searched. It is enough to find
+// archive/STANZA/MAJOR-ID from well above the root of a pgBackRest repository.
 const maxDepth = 6
 
-// maxVisits ends the search of a tree that is plainly something else.
+// maxVisits limits how many directories are searched, so that naming a home
+// directory by mistake fails quickly.
 const maxVisits = 10_000
 
-// Find lists the one archive at or under root. Where there are no segments by
-// name, the listing is of root itself.
+// Find lists the one archive at or under root. If no file there is named like a
+// segment, it lists root itself, which may hold tars or renamed WAL.
 func Find(t Tree, root string) (*Listing, error) {
+	// Base backups are searched only if there is no WAL elsewhere. Each has a
+	// pg_wal of its own, which would otherwise count as a second archive.
 	var s search
 	for _, withBackups := range []bool{false, true} {
 		s = search{tree: t, withBackups: withBackups}
@@ -73,7 +78,7 @@ func Find(t Tree, root string) (*Listing, error) {
 	case len(s.found) > 1:
 		several := &SeveralError{Root: root}
 		for _, l := range s.found {
-			several.Places = append(several.Places, l.Dirs[0])
+			several.Dirs = append(several.Dirs, l.Dirs[0])
 		}
 		return nil, several
 	case s.denied != nil && !s.top.Has(Tar):
@@ -82,13 +87,14 @@ func Find(t Tree, root string) (*Listing, error) {
 	return s.top, nil
 }
 
+// search is one walk through the directories under a root.
 type search struct {
 	tree        Tree
-	withBackups bool
+	withBackups bool // also enter the directories that hold base backups
 	visits      int
-	top         *Listing
-	found       []*Listing
-	denied      error // the first directory below the root that could not be read
+	top         *Listing   // of the root
+	found       []*Listing // of each directory that has segments
+	denied      error      // the first directory below the root that could not be read
 }
 
 func (s *search) visit(dir string, depth int) error {
@@ -98,7 +104,9 @@ func (s *search) visit(dir string, depth int) error {
 	l := new(Listing)
 	subdirs, err := l.add(s.tree, dir)
 	if err != nil {
-		if depth == 0 || len(l.Dirs) > 0 { // an archive of which a part cannot be listed
+		// A directory that cannot be read is passed over, unless it is the root or
+		// a part of an archive. Then segments would seem to be missing.
+		if depth == 0 || len(l.Dirs) > 0 {
 			return err
 		}
 		if s.denied == nil {
@@ -109,7 +117,7 @@ func (s *search) visit(dir string, depth int) error {
 	if depth == 0 {
 		s.top = l
 	}
-	if !l.Has(Segment) && slices.Contains(subdirs, "wals") {
+	if !l.Has(Segment) && slices.Contains(subdirs, "wals") { // the directory of a Barman server
 		l = &Listing{Dirs: []string{dir}}
 		for _, name := range barmanDirs {
 			if slices.Contains(subdirs, name) {
@@ -123,6 +131,7 @@ func (s *search) visit(dir string, depth int) error {
 		s.found = append(s.found, l)
 		return nil
 	}
+	// In a data directory, no other subdirectory needs to be searched.
 	for _, name := range []string{"pg_wal", "pg_xlog"} {
 		if slices.Contains(subdirs, name) {
 			return s.visit(s.tree.Join(dir, name), depth+1)
@@ -138,20 +147,20 @@ func (s *search) visit(dir string, depth int) error {
 	return nil
 }
 
-// holdsBackups knows the directories in which the tools keep base backups, each
-// of which may have a pg_wal of its own.
+// holdsBackups reports whether a backup tool keeps base backups, or the files
+// that it rejected, in a directory of this name.
 func holdsBackups(name string) bool {
 	return slices.Contains([]string{"backup", "backups", "base", "basebackups_005", "errors"}, name)
 }
 
-// List lists a directory and the buckets in it.
+// List lists a directory, and the subdirectories for which [IsPrefixDir] holds.
 func List(t Tree, dir string) (*Listing, error) {
 	l := new(Listing)
 	_, err := l.add(t, dir)
 	return l, err
 }
 
-// add lists a directory and its buckets, and returns its other subdirectories.
+// add lists a directory as [List] does, and returns its other subdirectories.
 func (l *Listing) add(t Tree, dir string) (subdirs []string, err error) {
 	entries, err := t.ReadDir(dir)
 	if err != nil {
@@ -169,7 +178,7 @@ func (l *Listing) add(t Tree, dir string) (subdirs []string, err error) {
 		case name.Kind == Ignored:
 		case !isDir:
 			l.Files = append(l.Files, File{path, name})
-		case IsBucket(e.Name()):
+		case IsPrefixDir(e.Name()):
 			if _, err := l.add(t, path); err != nil {
 				return nil, err
 			}
@@ -180,10 +189,11 @@ func (l *Listing) add(t Tree, dir string) (subdirs []string, err error) {
 	return subdirs, nil
 }
 
-// PlaceOf returns the archive that a segment belongs to, from a path with slashes.
-func PlaceOf(segment string) string {
+// ArchiveDirOf returns the directory of the archive that a segment belongs to.
+// The segment's path must be written with slashes, as it is in a tar.
+func ArchiveDirOf(segment string) string {
 	dir := path.Dir(segment)
-	if IsBucket(path.Base(dir)) {
+	if IsPrefixDir(path.Base(dir)) {
 		dir = path.Dir(dir)
 	}
 	if slices.Contains(barmanDirs[:], path.Base(dir)) {
@@ -192,5 +202,6 @@ func PlaceOf(segment string) string {
 	return dir
 }
 
-// barmanDirs are Barman's archive, and where it keeps what it has not yet filed.
+// barmanDirs are Barman's archive, and the two directories in which segments wait
+// until Barman moves them there.
 var barmanDirs = [...]string{"wals", "streaming", "incoming"}

@@ -10,22 +10,23 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// MaxHistorySize bounds a history file. One line is about 50 bytes.
+// MaxHistorySize is the size of the largest history file that is read. A history
+// has one line of about 50 bytes for each promotion.
 const MaxHistorySize = 4 << 20
 
-// Branch is one timeline of a history, and the position at which it takes over.
+// Branch is one timeline of an [Ancestry], and the LSN at which it begins.
 type Branch struct {
 	Timeline xlog.Timeline
-	Start    xlog.LSN // zero for the first
+	Start    xlog.LSN // the switch point; zero for the oldest timeline
 }
 
-// Lineage is a timeline and its ancestors, oldest first. It is never empty.
-type Lineage []Branch
+// Ancestry is a timeline and its ancestors, oldest first. It is never empty.
+type Ancestry []Branch
 
 // ParseHistory reads the history file of a timeline. Each line gives an
-// ancestor, the position at which it was left, and a reason.
-func ParseHistory(tli xlog.Timeline, text []byte) (Lineage, error) {
-	var lineage Lineage
+// ancestor, the LSN at which the server switched away from it, and a reason.
+func ParseHistory(tli xlog.Timeline, text []byte) (Ancestry, error) {
+	var ancestry Ancestry
 	var start xlog.LSN
 	number := 0
 	for line := range strings.Lines(string(text)) {
@@ -45,56 +46,59 @@ func ParseHistory(tli xlog.Timeline, text []byte) (Lineage, error) {
 			return nil, fmt.Errorf("line %d has no switch point such as 0/1A2B3C8", number)
 		case parent >= tli:
 			return nil, fmt.Errorf("line %d makes timeline %d an ancestor of timeline %d", number, parent, tli)
-		case lineage != nil && parent <= lineage.Newest():
-			return nil, fmt.Errorf("line %d puts timeline %d after timeline %d", number, parent, lineage.Newest())
+		case ancestry != nil && parent <= ancestry.Newest():
+			return nil, fmt.Errorf("line %d puts timeline %d after timeline %d", number, parent, ancestry.Newest())
 		}
-		lineage, start = append(lineage, Branch{parent, start}), end
+		ancestry, start = append(ancestry, Branch{parent, start}), end
 	}
-	if lineage == nil && tli > 1 {
+	if ancestry == nil && tli > 1 {
 		return nil, errors.New("it names no parent timeline")
 	}
-	lineage = append(lineage, Branch{tli, start})
+	ancestry = append(ancestry, Branch{tli, start})
 
-	// A recovery that aims at a timeline but stops before that one begins still
-	// lists it as the parent. It then holds nothing of the path.
-	for i := len(lineage) - 2; i > 0; i-- {
-		lineage[i].Start = min(lineage[i].Start, lineage[i+1].Start)
+	// A recovery that aims at a timeline, but stops before that timeline begins,
+	// still lists it as the parent. No WAL of such a parent is replayed, so it is
+	// given an empty span.
+	for i := len(ancestry) - 2; i > 0; i-- {
+		ancestry[i].Start = min(ancestry[i].Start, ancestry[i+1].Start)
 	}
-	return lineage, nil
+	return ancestry, nil
 }
 
 // Newest returns the timeline whose history this is.
-func (l Lineage) Newest() xlog.Timeline { return l[len(l)-1].Timeline }
+func (a Ancestry) Newest() xlog.Timeline { return a[len(a)-1].Timeline }
 
 // At returns the timeline that wrote pos.
-func (l Lineage) At(pos xlog.LSN) xlog.Timeline {
-	return l[sort.Search(len(l), func(i int) bool { return l[i].Start > pos })-1].Timeline
+func (a Ancestry) At(pos xlog.LSN) xlog.Timeline {
+	return a[sort.Search(len(a), func(i int) bool { return a[i].Start > pos })-1].Timeline
 }
 
-// Span returns the positions that a timeline wrote, if it is in the lineage.
-// The newest one never ends.
-func (l Lineage) Span(tli xlog.Timeline) (start, end xlog.LSN, ok bool) {
-	i := sort.Search(len(l), func(i int) bool { return l[i].Timeline >= tli })
+// Span returns the range of LSNs that a timeline wrote, if it is in the ancestry.
+// The newest timeline ends at the highest LSN there is.
+func (a Ancestry) Span(tli xlog.Timeline) (start, end xlog.LSN, ok bool) {
+	i := sort.Search(len(a), func(i int) bool { return a[i].Timeline >= tli })
 	switch {
-	case i == len(l) || l[i].Timeline != tli:
+	case i == len(a) || a[i].Timeline != tli:
 		return 0, 0, false
-	case i == len(l)-1:
-		return l[i].Start, ^xlog.LSN(0), true
+	case i == len(a)-1:
+		return a[i].Start, ^xlog.LSN(0), true
 	}
-	return l[i].Start, l[i+1].Start, true
+	return a[i].Start, a[i+1].Start, true
 }
 
 // HistoryName returns the name of a timeline's history file.
 func HistoryName(tli xlog.Timeline) string { return fmt.Sprintf("%08X.history", tli) }
 
-// Continues reports whether l goes on from an ancestor's own history.
-func (l Lineage) Continues(ancestor Lineage) bool {
-	if len(ancestor) > len(l) {
+// Continues reports whether a agrees with the history file of one of its
+// ancestors, as far as that file goes.
+func (a Ancestry) Continues(ancestor Ancestry) bool {
+	if len(ancestor) > len(a) {
 		return false
 	}
 	for i, b := range ancestor {
-		emptied := i+1 < len(l) && l[i].Start == l[i+1].Start && b.Start > l[i].Start
-		if b.Timeline != l[i].Timeline || b.Start != l[i].Start && !emptied {
+		// ParseHistory moves the start of a timeline that it gives an empty span.
+		emptied := i+1 < len(a) && a[i].Start == a[i+1].Start && b.Start > a[i].Start
+		if b.Timeline != a[i].Timeline || b.Start != a[i].Start && !emptied {
 			return false
 		}
 	}

@@ -31,8 +31,8 @@ var names = map[string]Name{
 	"pg_wal.tar.zst":                {Kind: Tar, Codec: codec.Zstd},
 	"wal.tgz":                       {Kind: Tar},
 	seg + ".tar":                    {Kind: Tar},
-	seg + ".bak":                    {Kind: Aside},
-	seg + ".partial.partial":        {Kind: Aside},
+	seg + ".bak":                    {Kind: SetAside},
+	seg + ".partial.partial":        {Kind: SetAside},
 	"00000000.history":              {},
 	"wal.ring":                      {},
 	seg[:23]:                        {},
@@ -55,6 +55,21 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestFits(t *testing.T) {
+	format := xlog.Format{SegmentSize: 16 << 20}
+	for name, want := range map[xlog.SegmentName]bool{
+		{Timeline: 1, Number: 0xFF}:                   true,
+		{Timeline: 1, Number: 0x100}:                  false,
+		{Timeline: 0, Number: 1}:                      false,
+		{Timeline: 1, High: 0xFFFFFFFF, Number: 0xFE}: true,
+		{Timeline: 1, High: 0xFFFFFFFF, Number: 0xFF}: false,
+	} {
+		if got := Fits(name, format); got != want {
+			t.Errorf("Fits(%v) = %t, want %t", name, got, want)
+		}
+	}
+}
+
 func FuzzName(f *testing.F) {
 	for name := range names {
 		f.Add(name)
@@ -73,7 +88,7 @@ func FuzzName(f *testing.F) {
 
 var histories = []struct {
 	text string
-	want string // the lineage, or part of the error
+	want string // the ancestry, or part of the error
 }{
 	{"1\t0/1223D30\tno recovery target specified\n", "[{1 0/0} {5 0/1223D30}]"},
 	{"# mine\n1\t0/10\ta\n\n  3 1/0 b c\r\n", "[{1 0/0} {3 0/10} {5 1/0}]"},
@@ -88,15 +103,15 @@ var histories = []struct {
 
 func TestParseHistory(t *testing.T) {
 	for _, c := range histories {
-		lineage, err := ParseHistory(5, []byte(c.text))
-		if got := fmt.Sprint(lineage, err); !strings.Contains(got, c.want) {
+		ancestry, err := ParseHistory(5, []byte(c.text))
+		if got := fmt.Sprint(ancestry, err); !strings.Contains(got, c.want) {
 			t.Errorf("%q: got %s, want %s", c.text, got, c.want)
 		}
 	}
 }
 
-func TestLineage(t *testing.T) {
-	l := Lineage{{1, 0}, {2, 100}, {4, 200}}
+func TestAncestry(t *testing.T) {
+	l := Ancestry{{1, 0}, {2, 100}, {4, 200}}
 	for at, want := range map[xlog.LSN]xlog.Timeline{0: 1, 99: 1, 100: 2, 200: 4, 1 << 63: 4} {
 		if got := l.At(at); got != want {
 			t.Errorf("At(%v) = %d, want %d", at, got, want)
@@ -105,7 +120,7 @@ func TestLineage(t *testing.T) {
 	if _, _, ok := l.Span(3); ok {
 		t.Error("a sibling has a span")
 	}
-	if !l.Continues(l[:2]) || l.Continues(Lineage{{1, 0}, {2, 108}}) || l.Continues(Lineage{{1, 0}, {3, 100}}) {
+	if !l.Continues(l[:2]) || l.Continues(Ancestry{{1, 0}, {2, 108}}) || l.Continues(Ancestry{{1, 0}, {3, 100}}) {
 		t.Error("Continues must hold for a prefix alone")
 	}
 }

@@ -1,8 +1,7 @@
-// Package layout knows how PostgreSQL and its backup tools name and arrange WAL
-// files, and how timelines descend from one another.
 package layout
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -15,22 +14,22 @@ type Kind uint8
 
 // The kinds of name.
 const (
-	Unknown Kind = iota // perhaps renamed WAL
+	Unknown Kind = iota // the name says nothing, but the file may be WAL that was renamed
 	Segment
 	History
 	Tar
-	Aside   // a segment's name with an unknown ending, such as .bak
-	Ignored // a tool's own file, or one still being uploaded
+	SetAside // a segment's name with an ending that no tool gives, such as .bak
+	Ignored  // a file in which a tool keeps its own state, or one still being uploaded
 )
 
 // Name is a parsed file name.
 type Name struct {
-	Segment xlog.SegmentName // of a history file, only the Timeline
+	Segment xlog.SegmentName // for a history file, only the Timeline is set
 	Kind    Kind
-	Codec   codec.Kind // by the extension; the contents decide
-	Partial bool
-	Exact   bool   // spelled as the server spells it, with nothing added
-	SHA1    string // of the plain segment, in hex, from pgBackRest
+	Codec   codec.Kind // what the extension suggests; the file's contents have the last word
+	Partial bool       // the name has .partial in it
+	Exact   bool       // spelled as the server spells it, with nothing added
+	SHA1    string     // pgBackRest's checksum of the uncompressed segment, in hex
 }
 
 const (
@@ -38,7 +37,7 @@ const (
 	sha1Digits    = 40
 )
 
-// Parse reads a file name, without its directory. A segment is
+// Parse reads a file name, without its directory. A segment's name is
 //
 //	SEG[.partial][-SHA1][.EXT]  or  SEG.EXT.partial
 func Parse(name string) Name {
@@ -62,6 +61,7 @@ func Parse(name string) Name {
 	return Name{Codec: kind}
 }
 
+// parseSegment reads what follows the 24 digits of a segment's name.
 func parseSegment(segment xlog.SegmentName, name string) Name {
 	n := Name{Kind: Segment, Segment: segment}
 	rest := name[segmentDigits:]
@@ -85,9 +85,11 @@ func parseSegment(segment xlog.SegmentName, name string) Name {
 	case isToolFile(name[:segmentDigits] + rest):
 		return Name{Kind: Ignored}
 	}
-	return Name{Kind: Aside, Codec: n.Codec}
+	return Name{Kind: SetAside, Codec: n.Codec}
 }
 
+// isToolFile reports whether a name is one that the server or a backup tool gives
+// to its bookkeeping, or to a file that it has not finished writing.
 func isToolFile(name string) bool {
 	for _, suffix := range [...]string{".backup", ".done", ".ready", ".summary", ".tmp", ".temp", ".part", ".json", "_delta", "_part", ".info", ".info.copy", ".db"} {
 		if strings.HasSuffix(name, suffix) {
@@ -102,8 +104,23 @@ func isToolFile(name string) bool {
 	return false
 }
 
-// IsBucket reports whether a directory is named for the first 16 digits of its
-// segments, as in pgBackRest's and Barman's archives.
-func IsBucket(name string) bool { return len(name) == 16 && isHex(name) }
+// ComparePositions orders two segment names by LSN, ignoring their timelines.
+// The order is the same for every segment size.
+func ComparePositions(x, y xlog.SegmentName) int {
+	return cmp.Or(cmp.Compare(x.High, y.High), cmp.Compare(x.Number, y.Number))
+}
+
+// Fits reports whether a cluster of this format can have a segment of this name.
+// With 16 MB segments, for example, the last eight digits never exceed FF.
+func Fits(name xlog.SegmentName, f xlog.Format) bool {
+	segmentsPer4GB := 1 << 32 / int64(f.SegmentSize)
+	// The very last segment would end at an LSN that wraps around to zero.
+	hasEnd := f.SegmentEnd(f.StartOf(name)) != 0
+	return name.Timeline != 0 && int64(name.Number) < segmentsPer4GB && hasEnd
+}
+
+// IsPrefixDir reports whether a directory is named for the first 16 digits of the
+// segments in it. pgBackRest and Barman divide their archives in this way.
+func IsPrefixDir(name string) bool { return len(name) == 16 && isHex(name) }
 
 func isHex(s string) bool { return strings.Trim(s, "0123456789abcdefABCDEF") == "" }
