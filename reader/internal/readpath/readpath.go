@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 )
 
@@ -24,6 +25,21 @@ const (
 	Mmap
 	Direct
 )
+
+var methodNames = [...]string{Pread: "pread", Seek: "seek", Mmap: "mmap", Direct: "direct"}
+
+// MethodNamed returns the method whose String is name, if there is one.
+func MethodNamed(name string) (Method, bool) {
+	i := slices.Index(methodNames[:], name)
+	return Method(max(i, 0)), i >= 0
+}
+
+func (m Method) String() string {
+	if int(m) >= len(methodNames) {
+		return fmt.Sprintf("Method(%d)", uint8(m))
+	}
+	return methodNames[m]
+}
 
 // File is a regular file open for reading. ReadAt may be called from several
 // goroutines at once, but not during Close.

@@ -145,6 +145,17 @@ func TestOpenErrors(t *testing.T) {
 	}
 }
 
+func TestMethodNames(t *testing.T) {
+	for name, m := range methods {
+		if got, ok := MethodNamed(name); !ok || got != m || m.String() != name {
+			t.Errorf("%s is read as %d, %t, and written as %v", name, got, ok, m)
+		}
+	}
+	if _, ok := MethodNamed("uring"); ok || Method(9).String() != "Method(9)" {
+		t.Errorf("an unknown name gives %t, and an unknown method is %v", ok, Method(9))
+	}
+}
+
 func TestBuffer(t *testing.T) {
 	for _, n := range []int{1, 100, 4096, 8192, 12288, 100000} {
 		if b := Buffer(n); len(b) != n || misalignment(b) != 0 {
