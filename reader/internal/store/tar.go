@@ -1,0 +1,132 @@
+package store
+
+import (
+	"archive/tar"
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/walsift/walsift/reader/internal/layout"
+	"github.com/walsift/walsift/reader/internal/sniff"
+	"github.com/walsift/walsift/xlog"
+)
+
+// Tar is the WAL that was found in a tar.
+type Tar struct {
+	Path string
+	// Members are the segments and history files, and any other member that starts
+	// with a WAL page.
+	Members []*File
+	// Rest is nil unless the tar is cut short or damaged. Then it stands for the
+	// members that could not be reached, and opening it fails with the reason.
+	Rest *File
+}
+
+const (
+	// maxMemberSize leaves room for a compressor that made a segment larger.
+	maxMemberSize = xlog.MaxSegmentSize + xlog.MaxSegmentSize/64
+	// maxTarPadding is how much is read after a tar's last member.
+	maxTarPadding = 16 << 20
+)
+
+var errTarShort = errors.New("it is cut short")
+
+// ReadTar finds the WAL in a tar. The members of an uncompressed tar stay where
+// they are. Those of a compressed one are copied to the temporary file.
+func (s *Store) ReadTar(f *File) (*Tar, error) {
+	c, err := s.Open(f)
+	if err != nil {
+		return nil, InFile(f.Path, err)
+	}
+	defer c.Close()
+	if c.Compressed() {
+		return s.readTar(f.Path, fromStart(c), nil)
+	}
+	whole := io.NewSectionReader(c, 0, c.stored.Size())
+	return s.readTar(f.Path, whole, whole)
+}
+
+// readTar reads a tar from r. If the tar can be read again later, inPlace is the
+// same reader as r. If not, it is nil.
+func (s *Store) readTar(tarPath string, r io.Reader, inPlace *io.SectionReader) (*Tar, error) {
+	t := &Tar{Path: tarPath}
+	members, body := tar.NewReader(r), bufio.NewReaderSize(nil, sniff.HeadSize)
+	var readErr error
+	for readErr == nil {
+		var h *tar.Header
+		if h, readErr = members.Next(); readErr != nil {
+			break
+		}
+		var offset int64
+		if inPlace != nil {
+			offset, _ = inPlace.Seek(0, io.SeekCurrent)
+		}
+		body.Reset(members)
+		f := &File{File: layout.File{Path: tarPath + path.Clean("/"+h.Name), Name: layout.Parse(path.Base(h.Name))}}
+		if !isWALMember(h, f.Name.Kind, body) {
+			continue
+		}
+		switch {
+		case h.Size > maxMemberSize && inPlace == nil:
+			return nil, InFile(f.Path, ErrTooLarge) // even skipping it would mean reading it all
+		case h.Size > maxMemberSize:
+			f.extent = &extent{err: ErrTooLarge}
+		case inPlace != nil && !isSparse(h):
+			f.extent = &extent{tar: tarPath, offset: offset, size: min(h.Size, inPlace.Size()-offset)}
+		default:
+			var err error
+			if f.extent, readErr, err = s.temp.add(body, h.Size); err != nil {
+				return nil, err
+			}
+		}
+		t.Members = append(t.Members, f)
+	}
+	if readErr == io.EOF {
+		// A compressor's checksum comes after the end of the tar, so read on to it.
+		if readErr = nil; inPlace == nil {
+			_, readErr = io.Copy(io.Discard, io.LimitReader(r, maxTarPadding))
+		}
+	}
+	if readErr == nil {
+		return t, nil
+	}
+	if readErr == io.ErrUnexpectedEOF || IsEnd(readErr) {
+		readErr = errTarShort
+	}
+	readErr = fmt.Errorf("the tar cannot be read to its end: %w", readErr)
+	if len(t.Members) == 0 {
+		return nil, InFile(tarPath, readErr)
+	}
+	t.Rest = &File{File: layout.File{Path: tarPath}, extent: &extent{err: readErr}}
+	return t, nil
+}
+
+// isWALMember reports whether a member is worth keeping. A base backup is mostly
+// data files, which must not be copied.
+func isWALMember(h *tar.Header, kind layout.Kind, body *bufio.Reader) bool {
+	if h.Typeflag != tar.TypeReg && h.Typeflag != tar.TypeGNUSparse {
+		return false
+	}
+	switch kind {
+	case layout.Segment, layout.History:
+		return true
+	case layout.Ignored, layout.Tar:
+		return false
+	}
+	head, _ := body.Peek(xlog.LongPageHeaderSize)
+	return sniff.IsWAL(head)
+}
+
+// isSparse reports whether the tar leaves out a member's runs of zeros. Such a
+// member cannot be read in place.
+func isSparse(h *tar.Header) bool {
+	for key := range h.PAXRecords {
+		if strings.HasPrefix(key, "GNU.sparse.") {
+			return true
+		}
+	}
+	return h.Typeflag == tar.TypeGNUSparse
+}
