@@ -1,0 +1,106 @@
+package route
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/walsift/walsift/reader/internal/layout"
+	"github.com/walsift/walsift/reader/internal/store"
+	"github.com/walsift/walsift/xlog"
+)
+
+// findAncestry gives r the ancestry of a timeline, or of the newest if that is zero.
+func (p *Router) findAncestry(r *Route, target xlog.Timeline) {
+	r.Certain, r.guessNote = false, ""
+	if sole, ok := p.Target.Sole(); ok {
+		r.Ancestry = layout.Ancestry{{Timeline: sole}}
+		return
+	}
+	firsts := r.FirstSegments()
+	if target == 0 {
+		target = slices.Max(append(r.timelines(firsts), 1))
+	}
+	for _, f := range p.NearbyHistories {
+		if f.Name.Segment.Timeline <= target {
+			r.addHistory(f)
+		}
+	}
+	var err error
+	if r.Ancestry, err = r.ReadAncestry(target); err == nil {
+		r.Certain = true
+		return
+	}
+
+	// If the user asked for a timeline of which there is no trace, it may be a typing
+	// mistake. Reading some other timeline instead would hide that.
+	if _, hasSegments := firsts[target]; !hasSegments && p.Target.Timeline != 0 {
+		firsts = nil
+	}
+	r.Ancestry = guessAncestry(firsts, target)
+	// A missing history file is worth a note only if it would have mattered. It does
+	// not for a single timeline, or for loose pages, whose headers give the timelines.
+	wouldMatter := len(r.Ancestry) > 1 && len(p.Loose) == 0
+	if wouldMatter || !errors.Is(err, fs.ErrNotExist) {
+		r.guessNote = fmt.Sprintf("%v; each timeline is taken to begin with its first segment", err)
+	}
+}
+
+// guessAncestry takes each timeline to begin with its first segment, and to be the
+// child of the next lower timeline that begins before it.
+func guessAncestry(firsts map[xlog.Timeline]xlog.LSN, target xlog.Timeline) (a layout.Ancestry) {
+	for _, tli := range slices.Backward(slices.Sorted(maps.Keys(firsts))) {
+		if tli <= target && (a == nil || firsts[tli] < a[0].Start) {
+			a = slices.Insert(a, 0, layout.Branch{Timeline: tli, Start: firsts[tli]})
+		}
+	}
+	if a == nil {
+		a = layout.Ancestry{{Timeline: target}}
+	}
+	a[0].Start = 0
+	return a
+}
+
+// Timelines returns each timeline that has a segment or a history file, in order.
+func (r *Route) Timelines() []xlog.Timeline { return r.timelines(r.FirstSegments()) }
+
+func (r *Route) timelines(firsts map[xlog.Timeline]xlog.LSN) []xlog.Timeline {
+	all := slices.AppendSeq(slices.Collect(maps.Keys(firsts)), maps.Keys(r.Histories))
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// addHistory adds a history file, unless its timeline has one already.
+func (r *Route) addHistory(f *store.File) {
+	if tli := f.Name.Segment.Timeline; r.Histories[tli] == nil {
+		r.Histories[tli] = f
+	}
+}
+
+// ReadAncestry reads the history file of any timeline. If there is none, the error
+// matches [fs.ErrNotExist]. Timeline 1 needs none.
+func (r *Route) ReadAncestry(tli xlog.Timeline) (layout.Ancestry, error) {
+	f := r.Histories[tli]
+	switch {
+	case tli == 1:
+		return layout.Ancestry{{Timeline: 1}}, nil
+	case f == nil:
+		return nil, noHistoryError{tli}
+	}
+	text, err := r.readFile(f)
+	if err != nil {
+		return nil, store.InFile(f.Path, err)
+	}
+	ancestry, err := layout.ParseHistory(tli, text)
+	if err != nil {
+		return nil, store.InFile(f.Path, fmt.Errorf("it is not a valid history: %w", err))
+	}
+	return ancestry, nil
+}
+
+type noHistoryError struct{ tli xlog.Timeline }
+
+func (e noHistoryError) Error() string      { return layout.HistoryName(e.tli) + " is missing" }
+func (noHistoryError) Is(target error) bool { return target == fs.ErrNotExist }
