@@ -1,162 +1,117 @@
 package reader
 
 import (
-	"fmt"
 	"slices"
-	"sort"
-	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/walsift/walsift/reader/internal/route"
+	"github.com/walsift/walsift/reader/internal/store"
 	"github.com/walsift/walsift/xlog"
 )
 
-// Options say how an [Archive] is opened and read. The zero value reads with
-// pread along the newest timeline.
-type Options struct {
-	Method    Method
-	BlockSize int // bytes asked for by each read; 256 KiB if zero
-	Depth     int // reads in flight ahead of a Reader; 1 if zero
-	// OnRead is called after each read of a file, from any goroutine, once the
-	// archive is open.
-	OnRead func(Read)
-
-	// Timeline is the timeline to read towards; the newest if zero.
-	Timeline xlog.Timeline
-	// OneTimeline reads only the files of Timeline (1 if zero), and no history.
-	OneTimeline bool
-	// Start is where the caller means to begin, if it knows. The archive's
-	// format then is that of the segment there.
-	Start xlog.LSN
-	// ExactNames sees only what pg_waldump sees: uncompressed files directly in
-	// the directory, each standing for the segment whose exact name it has.
-	ExactNames bool
-	// WholePages drops the last page of a plain segment file if it is cut short,
-	// as pg_waldump does.
-	WholePages bool
-	// OnOtherCluster, if set, is told of each segment whose system identifier
-	// differs, which then is read all the same. It is called from any goroutine.
-	OnOtherCluster func(*Error)
-	// Audit checks the files as they are read, for [Archive.Audit] to report.
-	Audit bool
-}
-
-// Read describes one read of a file.
-type Read struct {
-	Bytes    int
-	Duration time.Duration
-}
-
-// Segment is one file of an [Archive], or one segment's share of a file of
-// loose pages.
-type Segment struct {
-	Path     string // for a member of a tar, the tar's path and then its own
-	Stored   string // the file that has the bytes: Path or the tar; "" for a temporary copy
-	Timeline xlog.Timeline
-	Start    xlog.LSN // of the segment, even if the file lacks its first pages
-	Partial  bool
-
-	file  *file
-	loose *looseSegment // nil if the file is the segment, from its first byte
-	// limit, if set, is the switch point at which a segment ends that stands in
-	// for the missing file of a later timeline.
-	limit xlog.LSN
-}
-
-// firstPage returns the first page that the segment's file has. Only loose
-// pages start after the segment does.
-func (s Segment) firstPage() xlog.LSN {
-	if s.loose != nil {
-		return s.Start + xlog.LSN(s.loose.pieces[0].at)
-	}
-	return s.Start
-}
-
-// Archive is a set of segments, and one path through their timelines. It is
-// safe for concurrent use.
+// Archive is a set of WAL segments, and a route through them: the choice of one
+// file for each LSN that leads to the target timeline. It is safe for concurrent
+// use.
 type Archive struct {
-	options Options
-	format  xlog.Format
-	tree    tree
-	spool   spool
-	notes   []string
-	input   input
-	start   xlog.LSN
-	audit   *audit // nil without Options.Audit
+	// The opener sets these fields, and nothing assigns to them afterwards.
+	options      Options
+	format       xlog.Format
+	start        xlog.LSN      // the first page to read
+	between      *segmentRange // the bounds that OpenBetween was given, or nil
+	wholeArchive bool          // see input.wholeArchive
+	notes        []string
+	store        *store.Store
+	timedStore   *store.Store // the same files, with reads reported to Options.OnRead
+	router       *route.Router
+	lister       *lister   // nil if no new files can appear
+	observer     *observer // nil without Options.Audit
 
-	route      atomic.Pointer[route]
-	refreshing sync.Mutex
+	// route is replaced when a follower finds that files have come or gone.
+	route atomic.Pointer[route.Route]
 }
 
 // Close removes the archive's temporary files.
-func (a *Archive) Close() error { return a.spool.close() }
+func (a *Archive) Close() error { return a.store.Close() }
 
 // Format returns what the segments have in common.
 func (a *Archive) Format() xlog.Format { return a.format }
 
-// Bounds returns the first page on the archive's path, and the end of the last
-// segment. The WAL itself usually ends sooner.
+// Bounds returns the first page on the archive's route, and the end of its last
+// segment. The WAL itself usually ends before that segment does.
 func (a *Archive) Bounds() (start, end xlog.LSN) {
-	if span := a.input.between; span != nil {
-		return a.start, a.format.SegmentEnd(a.format.StartOf(span.last))
+	if a.between != nil {
+		return a.start, a.format.SegmentEnd(a.format.StartOf(a.between.last))
 	}
-	path := a.route.Load().path
-	return a.start, a.format.SegmentEnd(path[len(path)-1].Start)
+	return a.start, a.format.SegmentEnd(a.route.Load().Last().Start)
 }
 
-// TimelineAt returns the timeline whose file holds pos, or would if it existed.
+// TimelineAt returns the timeline in the name of the segment that holds pos,
+// whether or not the archive has that segment.
 func (a *Archive) TimelineAt(pos xlog.LSN) xlog.Timeline {
-	return a.route.Load().lineage.At(a.format.SegmentEnd(pos) - 1)
+	return a.route.Load().NameAt(pos).Timeline
 }
 
-// Branch is a timeline on an archive's path.
+// Branch is one timeline on an archive's route.
 type Branch struct {
 	Timeline xlog.Timeline
 	Start    xlog.LSN // the switch point; zero for the oldest timeline
 }
 
-// History returns the timelines of the archive's path, oldest first. It reports
-// false if no history file says so, and they are only those of the segments.
+// History returns the timelines on the archive's route, oldest first. If certain
+// is false, no history file was read, and they are only those of the segments.
 func (a *Archive) History() (branches []Branch, certain bool) {
 	r := a.route.Load()
-	for _, b := range r.lineage {
+	for _, b := range r.Ancestry {
 		branches = append(branches, Branch(b))
 	}
-	return branches, r.certain
+	return branches, r.Certain
 }
 
-// Notes returns, in sentences, what a user should know of how the input was
-// understood.
+// Notes returns sentences that tell a user how unusual input was understood, such
+// as a renamed file or a missing history file.
 func (a *Archive) Notes() []string {
-	notes, r := slices.Clone(a.notes), a.route.Load()
-	if r.orphan != 0 {
-		notes = append(notes, fmt.Sprintf("no segment is on the path to timeline %d, so timeline %d is read", r.orphan, r.lineage.Newest()))
-	}
-	if r.guess != "" {
-		notes = append(notes, r.guess)
-	}
-	return notes
+	return append(slices.Clone(a.notes), a.route.Load().Notes()...)
 }
 
 // Segments returns the segments of every timeline, second copies included, in
-// order of position and then of timeline.
-func (a *Archive) Segments() []Segment { return slices.Clone(a.route.Load().all) }
+// order of LSN and then of timeline.
+func (a *Archive) Segments() []Segment {
+	all := a.route.Load().All
+	segments := make([]Segment, len(all))
+	for i, s := range all {
+		segments[i] = exportSegment(s)
+	}
+	return segments
+}
 
-// SegmentAt returns the segment on the archive's path that holds pos.
+// SegmentAt returns the segment on the archive's route that holds pos.
 func (a *Archive) SegmentAt(pos xlog.LSN) (Segment, bool) {
-	if s, ok := a.segmentFrom(pos); ok && s.Start <= pos {
-		return s, true
+	if s, ok := a.route.Load().At(pos); ok {
+		return exportSegment(s), true
 	}
 	return Segment{}, false
 }
 
-// segmentFrom returns the first segment on the path that holds pos or lies
-// after it.
-func (a *Archive) segmentFrom(pos xlog.LSN) (Segment, bool) {
-	path, start := a.route.Load().path, a.format.SegmentStart(pos)
-	i := sort.Search(len(path), func(i int) bool { return path[i].Start >= start })
-	if i == len(path) {
-		return Segment{}, false
+// refresh looks for files that have appeared or gone, and updates the route.
+func (a *Archive) refresh() error {
+	if a.lister == nil {
+		return nil
 	}
-	return path[i], true
+	a.lister.mu.Lock()
+	defer a.lister.mu.Unlock()
+	// A history file that could not be read may have been finished since, and that
+	// does not change its directory's time.
+	if !a.route.Load().Guessed() && a.lister.isCurrent() {
+		return nil
+	}
+	files, err := a.lister.list()
+	if err != nil {
+		return err
+	}
+	// If no segment is left, keep the old route. A reader then learns from its next
+	// read that the file is gone.
+	if r, err := a.router.Route(files); err == nil {
+		a.route.Store(r)
+	}
+	return nil
 }

@@ -33,9 +33,9 @@ func (a *Archive) Chunks(start, end xlog.LSN) iter.Seq2[[]byte, error] {
 			if err == nil {
 				continue
 			}
-			e := &Error{Cause: Unreadable, LSN: pos, File: w.segment.Path, Err: err}
-			if w.source == nil {
-				e.File = w.format.SegmentName(a.TimelineAt(at), at).String()
+			e := &Error{Cause: Unreadable, LSN: pos, File: a.route.Load().NameAt(at).String(), Err: err}
+			if w.source != nil {
+				e.File = w.segment.Path
 			}
 			if missing, ok := errors.AsType[*MissingError](err); ok && missing.Short {
 				if end == 0 && w.format.SegmentEnd(at) == last {

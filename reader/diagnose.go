@@ -23,10 +23,11 @@ func (r *Reader) describe(fault error) *Error {
 	if absent = absent && !missing.Short; absent {
 		at = missing.LSN
 	}
-	if segment, ok := r.archive.SegmentAt(at); ok && !absent {
-		e.File, e.partial = segment.Path, segment.Partial
+	route := r.archive.route.Load()
+	if segment, ok := route.At(at); ok && !absent {
+		e.File, e.partial = segment.Path, segment.Name.Partial
 	} else {
-		e.File = r.format.SegmentName(r.archive.TimelineAt(at), at).String()
+		e.File = route.NameAt(at).String()
 	}
 	return e
 }
@@ -60,7 +61,7 @@ func (r *Reader) diagnose(fault error) *Error {
 		e.Cause = Gap // removed since it was listed
 	case bad == nil:
 		e.Cause = Unreadable
-	case isOpening && foreign(r.format, &opening):
+	case isOpening && isForeign(r.format, &opening):
 		e.Cause, e.stranger = Foreign, r.format.CheckPage(&opening, s.faultPage)
 	default:
 		if isOpening && bad.OnPage() {

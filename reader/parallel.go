@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/walsift/walsift/reader/internal/route"
 	"github.com/walsift/walsift/xlog"
 )
 
@@ -44,20 +45,20 @@ type planner struct {
 	size        xlog.LSN
 	share       int // parts that a task may hold
 
-	segment    Segment // the one that next is in, once it has been looked at
+	segment    route.Segment // the one that next is in, once it has been looked at
 	compressed bool
 }
 
 // plan returns the next task, or nil.
 func (p *planner) plan() *task {
 	f := p.archive.Format()
-	segment, ok := p.archive.segmentFrom(p.next)
+	segment, ok := p.archive.route.Load().From(p.next)
 	if p.next = max(p.next, segment.Start); !ok || p.next >= p.limit {
 		return nil
 	}
-	if segment.Path != p.segment.Path || segment.Start != p.segment.Start {
+	if segment != p.segment {
 		p.segment, p.compressed = segment, true // a file that fails is not worth cutting
-		if src, err := p.archive.open(segment); err == nil {
+		if src, err := p.archive.openForReader(segment); err == nil {
 			p.compressed = src.Compressed()
 			_ = src.Close() // nothing was written to it
 		}

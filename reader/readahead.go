@@ -99,11 +99,11 @@ func (a *readAhead) sourceForNext(w *window) SegmentFile {
 		i = f.issued % w.archive.options.Depth
 	}
 	if i == len(f.sources) {
-		segment, ok := w.archive.segmentFrom(start)
-		if !ok || segment.Start != start {
+		segment, ok := w.archive.route.Load().At(start)
+		if !ok {
 			return nil
 		}
-		src, err := w.archive.open(segment)
+		src, err := w.archive.openForReader(segment)
 		if err != nil {
 			return nil
 		}

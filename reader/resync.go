@@ -29,7 +29,7 @@ type search struct {
 func (s *search) find() xlog.LSN {
 	f := s.probe.format
 	for pos := f.PageStart(s.from); ; {
-		segment, ok := s.probe.archive.segmentFrom(pos)
+		segment, ok := s.probe.archive.route.Load().From(pos)
 		if !ok {
 			return 0
 		}
@@ -61,7 +61,7 @@ func (s *search) inSegment(from xlog.LSN) xlog.LSN {
 			continue
 		}
 		s.written = s.written || start == f.SegmentStart(s.faultPage)
-		if page == start && foreign(f, &h) && !s.linksOn(page) {
+		if page == start && isForeign(f, &h) && !s.linksOn(page) {
 			s.laterFiles = s.laterFiles || later
 			return 0
 		}
@@ -81,8 +81,8 @@ func (s *search) inSegment(from xlog.LSN) xlog.LSN {
 	return 0
 }
 
-// foreign reports whether h opens a segment that another cluster wrote.
-func foreign(f xlog.Format, h *xlog.PageHeader) bool {
+// isForeign reports whether h opens a segment that another cluster wrote.
+func isForeign(f xlog.Format, h *xlog.PageHeader) bool {
 	_, isWAL := xlog.VersionOf(h.Magic)
 	return isWAL && h.Flags&xlog.PageLong != 0 && f.SystemID != 0 && h.SystemID != f.SystemID
 }

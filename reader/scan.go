@@ -56,6 +56,9 @@ type ScanOptions struct {
 	taskSize xlog.LSN // fixes the size of tasks, for tests
 }
 
+// workers returns how many goroutines the options ask for.
+func (o *ScanOptions) workers() int { return cmp.Or(max(o.Workers, 0), runtime.GOMAXPROCS(0)) }
+
 // Summary describes the records that a [Scan] read, whether or not they passed
 // the filter.
 type Summary struct {
@@ -94,7 +97,7 @@ func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func
 	}
 	defer r.forget()
 	o.Memory = cmp.Or(max(o.Memory, 0), defaultMemory)
-	o.Workers = min(cmp.Or(max(o.Workers, 0), runtime.GOMAXPROCS(0)), o.Memory/memoryPerWorker)
+	o.Workers = min(o.workers(), o.Memory/memoryPerWorker)
 	s := &scan{
 		ctx: ctx, options: o, reader: r, before: r.before, room: math.MaxInt64, batch: newBatch(),
 		newBatch: func() Batch { return newBatch() },

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/walsift/walsift/reader/internal/readpath"
+	"github.com/walsift/walsift/reader/internal/route"
 	"github.com/walsift/walsift/xlog"
 )
 
@@ -19,7 +20,7 @@ type window struct {
 	size    int // of a full block, in whole pages
 
 	source  SegmentFile // nil if no segment is open
-	segment Segment
+	segment route.Segment
 	ahead   readAhead
 
 	buffer []byte
@@ -91,11 +92,11 @@ func (w *window) open(pos xlog.LSN) error {
 		return nil
 	}
 	w.closeSegment()
-	segment, ok := w.archive.segmentFrom(pos)
-	if !ok || segment.Start != start {
+	segment, ok := w.archive.route.Load().At(pos)
+	if !ok {
 		return &MissingError{LSN: pos}
 	}
-	src, err := w.archive.open(segment)
+	src, err := w.archive.openForReader(segment)
 	if err != nil {
 		return err
 	}

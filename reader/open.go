@@ -1,0 +1,281 @@
+package reader
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/walsift/walsift/reader/internal/layout"
+	"github.com/walsift/walsift/reader/internal/readpath"
+	"github.com/walsift/walsift/reader/internal/route"
+	"github.com/walsift/walsift/reader/internal/sniff"
+	"github.com/walsift/walsift/reader/internal/store"
+	"github.com/walsift/walsift/reader/internal/survey"
+	"github.com/walsift/walsift/xlog"
+)
+
+// Open opens the WAL at path. That is a segment, a tar, any other file of WAL
+// pages, or a directory with one archive, data directory or base backup at or
+// under it. Any of the files may be compressed.
+func Open(path string, o Options) (*Archive, error) {
+	return openArchive(store.OS(), path, o, func(in *input) error { return in.addOperand(path) })
+}
+
+// OpenFS is [Open] for the root of a file system. Its only Method is [Pread].
+func OpenFS(fsys fs.FS, o Options) (*Archive, error) {
+	return openArchive(store.FS(fsys), ".", o, func(in *input) error { return in.addDirectory(".") })
+}
+
+// OpenStream reads r to its end, and opens the segment or the tar that it held,
+// compressed or not. The WAL is kept in a temporary file until [Archive.Close].
+func OpenStream(r io.Reader, o Options) (*Archive, error) {
+	const name = "standard input"
+	return openArchive(store.OS(), name, o, func(in *input) error { return in.addStream(name, r) })
+}
+
+// OpenFiles opens several files as one archive, in whatever order they come.
+// History files are also looked for beside them.
+func OpenFiles(paths []string, o Options) (*Archive, error) {
+	switch len(paths) {
+	case 0:
+		return nil, errors.New("no WAL files were given")
+	case 1:
+		return Open(paths[0], o)
+	}
+	name := fmt.Sprintf("%s and the files given with it", paths[0])
+	return openArchive(store.OS(), name, o, func(in *input) error { return in.addSeveral(paths) })
+}
+
+// OpenBetween opens the segments from first to last, as pg_waldump does: those of
+// last's timeline, in first's directory. The two are the archive's bounds even if
+// files are missing. If either is not named like a segment, it calls [OpenFiles].
+func OpenBetween(first, last string, o Options) (*Archive, error) {
+	from, to := layout.Parse(filepath.Base(first)), layout.Parse(filepath.Base(last))
+	if from.Kind != layout.Segment || to.Kind != layout.Segment {
+		return OpenFiles([]string{first, last}, o)
+	}
+	if layout.ComparePositions(from.Segment, to.Segment) > 0 {
+		return nil, fmt.Errorf("the last segment, %s, comes before the first, %s", last, first)
+	}
+	return openArchive(store.OS(), filepath.Dir(first), o, func(in *input) error {
+		return in.addBetween(first, last, segmentRange{from.Segment, to.Segment})
+	})
+}
+
+// opener turns the files that were found into an [Archive], in four steps:
+//
+//  1. resolveFormat finds the cluster's format, and decides which files cannot be
+//     placed by their names.
+//  2. Package survey places those files by the addresses in their page headers.
+//  3. Package route chooses one file for each LSN, by the timeline history.
+//  4. findStart skips recycled files at the start of the route.
+//
+// Take a pg_wal directory with 16 MB segments, and these files:
+//
+//	000000010000000000000005
+//	copy-of-6
+//	000000010000000000000007.partial
+//	00000002.history
+//	000000020000000000000007
+//
+// The first pages of two named segments agree, which gives the format. copy-of-6
+// starts with a WAL page, so its headers are read, and they place it at 0/6000000.
+// The history file says that timeline 2 begins in segment 7, so the route takes
+// timeline 2's file there, and not the partial one. The first file does hold
+// segment 5, so reading starts at 0/5000000.
+//
+// Only a few first pages are read, however many segments there are. Each step
+// returns its result, and the Archive is put together once, at the end.
+type opener struct {
+	options Options
+	store   *store.Store
+	input   *input
+}
+
+// openArchive opens the files that collect finds. Messages call them name.
+func openArchive(tree store.Tree, name string, o Options, collect func(*input) error) (a *Archive, err error) {
+	st := store.New(store.Config{Tree: tree, Method: readpath.Method(o.Method), AssumePlain: o.ExactNames})
+	in := newInput(st, name, o)
+	if err = collect(in); err == nil {
+		a, err = opener{options: o, store: st, input: in}.open()
+	}
+	if err != nil {
+		_ = st.Close()
+	}
+	return a, err
+}
+
+func (o opener) open() (*Archive, error) {
+	in := o.input
+	resolved, err := o.resolveFormat()
+	if err != nil {
+		return nil, err
+	}
+	if resolved.format == (xlog.Format{}) && len(resolved.loose) == 0 {
+		return nil, o.errNoWAL()
+	}
+	placed, err := survey.Place(o.store, resolved.loose, survey.Known{Format: resolved.format, OneCluster: in.wholeArchive})
+	if err != nil {
+		return nil, err
+	}
+
+	files, lister := in.files, in.lister
+	if resolved.nameDistrusted {
+		// Listing the directory again would bring the file back under its name.
+		files, lister = slices.DeleteFunc(files, (*store.File).IsSegment), nil
+	}
+	st := o.store.WithSegmentSize(placed.Format.SegmentSize)
+	router := &route.Router{
+		Format: placed.Format, Target: in.wanted.target, Loose: placed.Segments,
+		NearbyHistories: in.nearbyHistories, Preferred: in.preferred, Unreadable: in.restOfTar,
+		ReadHistory: func(f *store.File) ([]byte, error) { return st.ReadAll(f, layout.MaxHistorySize) },
+	}
+	r, err := router.Route(files)
+	if err != nil {
+		return nil, store.InFile(in.name, err)
+	}
+	start, err := o.findStart(st, placed.Format, r)
+	if err != nil {
+		return nil, err
+	}
+
+	a := &Archive{
+		options: o.options, format: placed.Format, start: start, between: in.wanted.between, wholeArchive: in.wholeArchive,
+		notes: append(in.notes, placed.Notes...), store: st, timedStore: st, router: router, lister: lister,
+	}
+	a.route.Store(r)
+	if onRead := o.options.OnRead; onRead != nil {
+		a.timedStore = st.WithOnRead(func(r store.Read) { onRead(Read(r)) })
+	}
+	if o.options.Audit {
+		a.observer = newObserver(a)
+	}
+	return a, nil
+}
+
+func (o opener) errNoWAL() error {
+	if sole, ok := o.input.wanted.target.Sole(); ok {
+		return fmt.Errorf("%s: it holds no WAL segments of timeline %d", o.input.name, sole)
+	}
+	return fmt.Errorf("%s: it holds no WAL segments", o.input.name)
+}
+
+// resolution is what resolveFormat finds.
+type resolution struct {
+	format xlog.Format   // zero if the loose files have to tell it
+	loose  []*store.File // the files to place by their page addresses
+	// nameDistrusted says that the only file named like a segment is among loose.
+	nameDistrusted bool
+}
+
+// resolveFormat takes the format from the files that are named like segments, and
+// picks the files that have to be placed by their page addresses.
+func (o opener) resolveFormat() (resolution, error) {
+	var named, unnamed []*store.File
+	for _, f := range o.input.files {
+		switch f.Name.Kind {
+		case layout.Segment:
+			named = append(named, f)
+		case layout.Unknown, layout.SetAside:
+			unnamed = append(unnamed, f)
+		}
+	}
+	switch {
+	case o.options.ExactNames && named == nil:
+		return resolution{}, nil
+	case named == nil:
+		return resolution{loose: o.possibleWALFiles(unnamed)}, nil
+	}
+
+	format, formatErr := o.formatOfNamed(named)
+	if o.options.ExactNames {
+		return resolution{format: format}, formatErr
+	}
+	// A segment on its own may have been renamed or recycled, and then it is placed by
+	// its pages. Among other segments, a wrong file is a fault for a reader to meet.
+	if len(named) == 1 && o.input.wanted.between == nil {
+		givenWithOthers := len(unnamed) > 0 && !o.input.wholeArchive
+		if formatErr != nil || !givenWithOthers && !o.matchesName(named[0], format) {
+			return resolution{loose: append(named, o.unnamedWALFiles(unnamed)...), nameDistrusted: true}, nil
+		}
+	}
+	if formatErr != nil {
+		// No first page is sound, but later pages may still tell the format.
+		var err error
+		if format, err = survey.GuessFormat(o.store, named[0]); err != nil {
+			return resolution{}, formatErr
+		}
+	}
+	return resolution{format: format, loose: o.unnamedWALFiles(unnamed)}, nil
+}
+
+// formatOfNamed returns the format that the first pages of named segments declare.
+// It sorts the segments by LSN.
+func (o opener) formatOfNamed(named []*store.File) (xlog.Format, error) {
+	slices.SortStableFunc(named, func(x, y *store.File) int {
+		return cmp.Or(layout.ComparePositions(x.Name.Segment, y.Name.Segment), cmp.Compare(x.Name.Segment.Timeline, y.Name.Segment.Timeline))
+	})
+	if o.options.Start != 0 && len(named) > 1 {
+		if format, ok := survey.FormatAt(o.store, named, o.options.Start); ok {
+			return format, nil
+		}
+	}
+	if o.options.ExactNames && o.input.wanted.between != nil {
+		named = named[:1] // pg_waldump asks only the first segment
+	}
+	return survey.ElectFormat(o.store, named)
+}
+
+// matchesName reports whether a file's first page is where its name says.
+func (o opener) matchesName(f *store.File, format xlog.Format) bool {
+	_, address, err := survey.FirstPage(o.store.WithSegmentSize(format.SegmentSize), f)
+	return err == nil && layout.Fits(f.Name.Segment, format) && address == format.StartOf(f.Name.Segment)
+}
+
+// unnamedWALFiles picks the files without a segment's name that are read along with
+// the named segments. Files that the user gave one by one all count. An archive may
+// hold anything else, so there a file counts only if it starts with a WAL page, and
+// has not been set aside under a name such as SEG.bak.
+func (o opener) unnamedWALFiles(unnamed []*store.File) []*store.File {
+	const maxTried = 32 // keeps opening quick in a directory full of other things
+	if !o.input.wholeArchive {
+		return unnamed
+	}
+	unnamed = slices.DeleteFunc(unnamed, func(f *store.File) bool { return f.Name.Kind == layout.SetAside })
+	return slices.DeleteFunc(unnamed[:min(len(unnamed), maxTried)], func(f *store.File) bool {
+		head, _ := o.store.Peek(f, xlog.LongPageHeaderSize)
+		return !sniff.IsWAL(head)
+	})
+}
+
+// possibleWALFiles is unnamedWALFiles for input with no named segment. Having
+// nothing else to read, it drops only the files that plainly are not WAL. The rest
+// either are WAL, or will give the user a reason why they cannot be read.
+func (o opener) possibleWALFiles(unnamed []*store.File) []*store.File {
+	if !o.input.wholeArchive {
+		return unnamed
+	}
+	return slices.DeleteFunc(unnamed, func(f *store.File) bool {
+		head, err := o.store.Peek(f, sniff.HeadSize)
+		startsWithZeros := len(head) > 0 && sniff.IsZeros(head) // its pages may come later
+		refused := err != nil || sniff.UnsupportedServer(head) != nil
+		return !sniff.IsWAL(head) && !startsWithZeros && !refused
+	})
+}
+
+// findStart returns the first page on the route that is not in a recycled file.
+func (o opener) findStart(st *store.Store, format xlog.Format, r *route.Route) (xlog.LSN, error) {
+	if between := o.input.wanted.between; between != nil {
+		return format.StartOf(between.first), nil
+	}
+	for _, s := range r.Chosen {
+		if o.options.ExactNames || !isRecycled(st, format, s) {
+			return s.FirstPage(), nil
+		}
+	}
+	return 0, fmt.Errorf("%s: every segment is a recycled file, whose pages are older than its name; give one alone to read those", o.input.name)
+}
