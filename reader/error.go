@@ -23,6 +23,26 @@ const (
 	Unreadable                  // a file cannot be opened, read or decompressed
 )
 
+var causeNames = [...]string{
+	0:          "unknown",
+	EndOfWAL:   "end_of_wal",
+	Recycled:   string(FindingRecycled),
+	TornTail:   string(FindingTornTail),
+	Damage:     string(FindingDamage),
+	Gap:        string(FindingGap),
+	Foreign:    string(FindingForeign),
+	Unreadable: string(FindingUnreadable),
+}
+
+// String returns "end_of_wal", or the word of the matching [FindingKind], such as
+// "torn_tail". The zero Cause, which ScanOptions.OnWait may see, is "unknown".
+func (c Cause) String() string {
+	if int(c) >= len(causeNames) {
+		return fmt.Sprintf("Cause(%d)", uint8(c))
+	}
+	return causeNames[c]
+}
+
 // Error says where and why reading stopped.
 type Error struct {
 	Cause   Cause
