@@ -7,8 +7,8 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// describe places a fault that read has just returned, without judging it.
-func (r *Reader) describe(fault error) *Error {
+// locate says where a fault is that read has just returned, but not its Cause.
+func (r *Reader) locate(fault error) *Error {
 	e := &Error{LSN: r.recordStart(r.next), Last: r.last, LastEnd: r.lastEnd, Err: fault}
 	if r.seeking {
 		e.LSN = r.next
@@ -35,7 +35,7 @@ func (r *Reader) describe(fault error) *Error {
 // diagnose finds out what a fault that read has just returned means. It returns
 // nil if there is no fault after all, and reading can go on.
 func (r *Reader) diagnose(fault error) *Error {
-	e := r.describe(fault)
+	e := r.locate(fault)
 	s := search{probe: newReader(r.archive, r.window, Range{}), from: e.LSN + 8, floor: r.last, faultPage: r.reached}
 	opening, isOpening := r.segmentOpening()
 	live := r.window.source != nil && !r.window.source.Compressed()

@@ -30,6 +30,31 @@ func Example() {
 	// Output: PostgreSQL 18 with 1 checkpoint
 }
 
+func ExampleArchive_Follow() {
+	// This would be a server's pg_wal, or an archive that is still being filled.
+	wal, err := reader.Open("../testdata/torn-18", reader.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = wal.Close() }()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	// At the end of the WAL the loop waits for more. This one is stopped before that.
+	for record, err := range wal.Follow(ctx).Records(reader.Range{}) {
+		if err != nil {
+			fmt.Println("stopped:", err)
+			return
+		}
+		if rmgr.OpOf(record) == rmgr.OpCheckpointOnline {
+			fmt.Println("checkpoint at", record.LSN)
+			stop()
+		}
+	}
+	// Output:
+	// checkpoint at 0/F00080
+	// stopped: context canceled
+}
+
 func ExampleScan() {
 	wal, err := reader.Open("../testdata/pgbench-18", reader.Options{})
 	if err != nil {

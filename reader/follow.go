@@ -1,57 +1,133 @@
 package reader
 
 import (
+	"context"
+	"errors"
+	"iter"
 	"time"
 
 	"github.com/walsift/walsift/xlog"
 )
 
+// Follower reads WAL that is still being written. Get one from [Archive.Follow].
+type Follower struct {
+	ctx     context.Context
+	archive *Archive
+}
+
+// Follow returns a Follower of the archive, which reads until ctx is done.
+func (a *Archive) Follow(ctx context.Context) Follower { return Follower{ctx, a} }
+
+// Records iterates over the records in a range as [Archive.Records] does, but at the
+// end of the WAL it waits for more, by the rules of ScanOptions.Follow. It notices
+// new records, new segments and new timelines, and waits for a missing segment.
+//
+// The iteration ends silently at the range's End or Before, once the WAL has got
+// that far. Otherwise it ends after yielding one error: the context's when that is
+// done, or an [*Error] for a fault that waiting cannot cure, such as damage.
+func (f Follower) Records(in Range) iter.Seq2[*xlog.Record, error] {
+	return func(yield func(*xlog.Record, error) bool) {
+		if err := f.yieldRecords(in, yield); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// yieldRecords returns nil at a bound of the range, and when yield returns false.
+func (f Follower) yieldRecords(in Range, yield func(*xlog.Record, error) bool) error {
+	r, err := f.archive.NewReader(in)
+	if err != nil {
+		return err
+	}
+	defer r.forget()
+	w := waiter{ctx: f.ctx, reader: r}
+	for f.ctx.Err() == nil {
+		switch fault := r.read(); {
+		case fault == nil:
+			if !yield(&r.record, nil) {
+				return nil
+			}
+		case errors.Is(fault, errBound):
+			return nil
+		default:
+			lasting, err := w.waitOut(fault)
+			if err != nil {
+				return err
+			}
+			if lasting != nil {
+				return lasting
+			}
+		}
+	}
+	return f.ctx.Err()
+}
+
 const (
 	pollInterval = 100 * time.Millisecond
 
-	// A search for valid WAL past a fault can read whole segments. So a follower
-	// makes one only when it has stood still for a while, and then seldom.
-	firstSearch = time.Second
-	nextSearch  = 10 * time.Second
+	// Diagnosing a fault can read whole segments, in search of valid WAL after it.
+	// Nearly every fault that a follower meets is just the present end of the WAL. So
+	// it diagnoses only after it has stood still for a while, and then seldom.
+	firstDiagnosisAfter = time.Second
+	nextDiagnosisAfter  = 10 * time.Second
 )
 
-// waiting is where a follower stands still.
-type waiting struct {
-	at     xlog.LSN
-	search time.Time // when the next is due
+// waiter has the rules for following WAL as it grows, for [Scan] and [Follower].
+type waiter struct {
+	ctx    context.Context
+	reader *Reader
+	onWait func(*Error) error // ScanOptions.OnWait, or nil
+
+	stuckAt       xlog.LSN // where the reader met its last fault
+	nextDiagnosis time.Time
+	listingTook   time.Duration // the last time that the archive was refreshed
 }
 
-// overdue reports whether it is time to ask why there is no record at pos.
-func (w *waiting) overdue(pos xlog.LSN) bool {
-	now := time.Now()
-	switch {
-	case pos != w.at:
-		*w = waiting{pos, now.Add(firstSearch)}
-	case now.After(w.search):
-		w.search = now.Add(nextSearch)
+// waitOut deals with a fault that the reader has just met. If more WAL could cure it,
+// waitOut pauses and returns neither result, and the caller should read again.
+// Otherwise it returns the fault as lasting. err is what interrupted the pause.
+func (w *waiter) waitOut(fault error) (lasting *Error, err error) {
+	if !w.diagnosisIsDue() {
+		return nil, w.pause(w.reader.locate(fault))
+	}
+	e := w.reader.diagnose(fault)
+	// A gap may yet be filled, since archivers can deliver segments out of order.
+	if e != nil && (e.AtEnd() || e.Cause == Gap) {
+		return nil, w.pause(e)
+	}
+	return e, nil
+}
+
+// diagnosisIsDue reports whether it is time to ask why the reader cannot go on.
+func (w *waiter) diagnosisIsDue() bool {
+	switch now := time.Now(); {
+	case w.reader.next != w.stuckAt:
+		w.stuckAt, w.nextDiagnosis = w.reader.next, now.Add(firstDiagnosisAfter)
+	case now.After(w.nextDiagnosis):
+		w.nextDiagnosis = now.Add(nextDiagnosisAfter)
 		return true
 	}
 	return false
 }
 
-// wait pauses, then looks for new files and forgets what was read of the old.
-func (s *scan) wait(reason *Error) error {
-	if tell := s.options.OnWait; tell != nil {
-		if err := tell(reason); err != nil {
+// pause forgets what was read of the files, sleeps, and then looks for new files.
+func (w *waiter) pause(reason *Error) error {
+	if w.onWait != nil {
+		if err := w.onWait(reason); err != nil {
 			return err
 		}
 	}
-	s.reader.forget()
-	// Listing a large archive takes time: spend no more than a fifth on it.
-	pause := time.NewTimer(max(pollInterval, 4*s.listing))
-	defer pause.Stop()
+	w.reader.forget()
+	// Listing a large archive is slow. Spend no more than a fifth of the time on it.
+	timer := time.NewTimer(max(pollInterval, 4*w.listingTook))
+	defer timer.Stop()
 	select {
-	case <-s.ctx.Done():
-		return s.ctx.Err()
-	case <-pause.C:
+	case <-w.ctx.Done():
+		return w.ctx.Err()
+	case <-timer.C:
 	}
 	began := time.Now()
-	err := s.reader.archive.refresh()
-	s.listing = time.Since(began)
+	err := w.reader.archive.refresh()
+	w.listingTook = time.Since(began)
 	return err
 }

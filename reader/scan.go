@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"runtime"
-	"time"
 
 	"github.com/walsift/walsift/xlog"
 )
@@ -100,6 +99,7 @@ func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func
 	o.Workers = min(o.workers(), o.Memory/memoryPerWorker)
 	s := &scan{
 		ctx: ctx, options: o, reader: r, before: r.before, room: math.MaxInt64, batch: newBatch(),
+		waiter:   waiter{ctx: ctx, reader: r, onWait: o.OnWait},
 		newBatch: func() Batch { return newBatch() },
 		commit:   func(b Batch) error { return commit(b.(B)) },
 	}
@@ -135,8 +135,7 @@ type scan struct {
 	batch   Batch
 	room    int64 // records still to pass the filter
 	summary Summary
-	waiting waiting
-	listing time.Duration // what the last refresh of the archive took
+	waiter  waiter // used only with Follow
 }
 
 // part is a batch, and what the coordinator must know of the records behind it.
@@ -247,15 +246,16 @@ func (s *scan) readTo(pos xlog.LSN) error {
 // meet deals with a fault, and returns nil if reading is to go on.
 func (s *scan) meet(fault error) error {
 	r := s.reader
-	if s.options.Follow && !s.waiting.overdue(r.next) {
-		return s.wait(r.describe(fault))
+	var e *Error
+	var err error
+	if s.options.Follow {
+		e, err = s.waiter.waitOut(fault)
+	} else {
+		e = r.diagnose(fault)
 	}
-	e := r.diagnose(fault)
 	switch {
 	case e == nil:
-		return nil
-	case s.options.Follow && (e.AtEnd() || e.Cause == Gap):
-		return s.wait(e)
+		return err
 	case e.AtEnd():
 		if s.summary.Ending = e; r.end == noBound {
 			return errDone
