@@ -9,12 +9,12 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// Chunks iterates over the bytes of the pages from start to end, as a [Reader]
-// would fetch them, without looking at them. Zero sets no bound. Each chunk
-// follows on from the last, and is valid until the next turn.
+// Chunks iterates over the raw bytes of the pages from start to end. It fetches them
+// as a [Reader] would, but checks nothing. Zero sets no bound. Each chunk begins
+// where the last one ended, and is valid only until the next iteration.
 //
-// The iteration ends silently with the last file if end is zero, and otherwise
-// after yielding an [*Error] for the first byte that cannot be had.
+// If a byte cannot be read, Chunks yields an [*Error] and ends. The exception is the
+// end of the last file when end is zero, where it ends silently.
 func (a *Archive) Chunks(start, end xlog.LSN) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		first, last := a.Bounds()

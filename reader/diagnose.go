@@ -7,18 +7,24 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
+// This file decides what a fault means. A fault is any error that the record loop
+// returns, and the end of WAL is the most common one. The deciding question is
+// whether valid WAL comes after it, which the search in resync.go answers.
+
 // locate says where a fault is that read has just returned, but not its Cause.
 func (r *Reader) locate(fault error) *Error {
 	e := &Error{LSN: r.recordStart(r.next), Last: r.last, LastEnd: r.lastEnd, Err: fault}
 	if r.seeking {
 		e.LSN = r.next
 	}
-	// A CRC may fail by any byte of the record, so its first file takes the blame.
+	// Name the file in which the fault was found. Any byte of a record can make its
+	// CRC fail, so for such a fault that is the file in which the record starts.
 	at := r.reached
 	if bad := formatError(fault); bad != nil && bad.Kind != xlog.MissingContinuation && bad.Kind != xlog.BadContinuationLength {
 		at = bad.LSN
 	}
-	// An older timeline's file stands in for a missing one only up to the switch.
+	// An older timeline's file may stand in for a missing one up to the switch point.
+	// A fault after that point is the missing file's.
 	missing, absent := errors.AsType[*MissingError](fault)
 	if absent = absent && !missing.Short; absent {
 		at = missing.LSN
@@ -36,45 +42,47 @@ func (r *Reader) locate(fault error) *Error {
 // nil if there is no fault after all, and reading can go on.
 func (r *Reader) diagnose(fault error) *Error {
 	e := r.locate(fault)
-	s := search{probe: newReader(r.archive, r.window, Range{}), from: e.LSN + 8, floor: r.last, faultPage: r.reached}
-	opening, isOpening := r.segmentOpening()
-	live := r.window.source != nil && !r.window.source.Compressed()
-	e.Resume = s.find()
-	if e.Resume != 0 && (r.nothingLost(&s.probe.record, fault) || live && r.healed()) {
-		return nil
+	s := search{probe: newReader(r.archive, r.window, Range{}), from: e.LSN + 8, minPrev: r.last, faultPage: r.reached}
+	firstHeader, onFirstPage := r.longHeaderAtFault()
+	mayBeGrowing := r.window.source != nil && !r.window.source.Compressed()
+	if e.Resume = s.find(); e.Resume != 0 {
+		if r.skipIfBeforeRange(&s.probe.record, fault) || mayBeGrowing && r.isValidNow() {
+			return nil
+		}
 	}
 
 	var missing *MissingError
 	bad := formatError(fault)
-	follows := e.Resume != 0 || s.laterPages
-	inRecord := !r.seeking && r.format.PageStart(e.LSN) != s.faultPage
+	walFollows := e.Resume != 0 || s.laterPages
+	inRecord := !r.seeking && r.format.PageStart(e.LSN) != s.faultPage // it began on an earlier page
 	switch {
 	case errors.As(fault, &missing) && !missing.Short:
-		e.Cause = choose(follows || s.laterFiles, Gap, choose(inRecord, TornTail, EndOfWAL))
+		e.Cause = choose(walFollows || s.laterFiles, Gap, choose(inRecord, TornTail, EndOfWAL))
 	case missing != nil:
-		between := missing.LSN <= align(r.next) // the file ends between two records
-		e.Cause = choose(follows || s.laterFiles, Damage, choose(between && e.partial, EndOfWAL, TornTail))
+		// Only a partial segment may end between two records and still be intact.
+		betweenRecords := missing.LSN <= align(r.next)
+		e.Cause = choose(walFollows || s.laterFiles, Damage, choose(betweenRecords && e.partial, EndOfWAL, TornTail))
 		if missing.LSN == r.format.SegmentStart(s.faultPage) {
 			e.file = emptyFile
 		}
 	case errors.Is(fault, fs.ErrNotExist):
-		e.Cause = Gap // removed since it was listed
+		e.Cause = Gap // the file was removed after it was listed
 	case bad == nil:
 		e.Cause = Unreadable
-	case isOpening && isForeign(r.format, &opening):
-		e.Cause, e.stranger = Foreign, r.format.CheckPage(&opening, s.faultPage)
+	case onFirstPage && isForeign(r.format, &firstHeader):
+		e.Cause, e.foreignErr = Foreign, r.format.CheckPage(&firstHeader, s.faultPage)
 	default:
-		if isOpening && bad.OnPage() {
-			e.file = judgeFile(bad, s.written, r.format.SegmentStart(e.Resume) == s.faultPage)
+		if onFirstPage && bad.OnPage() {
+			e.file = stateOfFile(bad, s.written, r.format.SegmentStart(e.Resume) == s.faultPage)
 		}
-		e.Cause = choose(follows || e.file == strangeFile, Damage, ending(bad, inRecord))
+		e.Cause = choose(walFollows || e.file == wrongFile, Damage, kindOfEnd(bad, inRecord))
 	}
 	return e
 }
 
-// segmentOpening returns the header of the page where the fault was met, if
-// that is a segment's first.
-func (r *Reader) segmentOpening() (xlog.PageHeader, bool) {
+// longHeaderAtFault returns the header of the page where the fault was met, if that
+// is the first page of a segment.
+func (r *Reader) longHeaderAtFault() (xlog.PageHeader, bool) {
 	if r.reached != r.format.SegmentStart(r.reached) {
 		return xlog.PageHeader{}, false
 	}
@@ -82,20 +90,24 @@ func (r *Reader) segmentOpening() (xlog.PageHeader, bool) {
 	return xlog.ParsePageHeader(page)
 }
 
-// nothingLost moves on to found, and reports true, if that is the first record
-// of the range. Such a fault was only in the way: the zeros after a switch, or
-// damage before the start. pg_waldump gives up there.
-func (r *Reader) nothingLost(found *xlog.Record, fault error) bool {
-	if r.last >= r.start || found.Prev >= r.start || found.Prev == 0 || formatError(fault) == nil || r.archive.options.ExactNames {
+// skipIfBeforeRange moves on to the record that the search found, and reports true,
+// if the fault cost no record of the range. That is so when the range starts in the
+// zeros after a segment switch, or just after damage. pg_waldump gives up in these
+// cases, so under Options.ExactNames the fault stands.
+func (r *Reader) skipIfBeforeRange(found *xlog.Record, fault error) bool {
+	noneReadYet := r.last < r.start
+	foundIsFirst := found.Prev != 0 && found.Prev < r.start
+	maySkip := formatError(fault) != nil && !r.archive.options.ExactNames
+	if !noneReadYet || !foundIsFirst || !maySkip {
 		return false
 	}
 	r.skipTo(found.LSN)
 	return true
 }
 
-// healed reads the record again, and reports whether it is sound now. A running
+// isValidNow reads the record again, and reports whether it is valid now. A running
 // server may have written it, and more, while the search went on.
-func (r *Reader) healed() bool {
+func (r *Reader) isValidNow() bool {
 	before := r.cursor
 	r.forget()
 	err := r.readAnywhere()
@@ -103,8 +115,8 @@ func (r *Reader) healed() bool {
 	return err == nil || errors.Is(err, errOverwritten) || errors.Is(err, errBound)
 }
 
-// ending names the end of WAL that a fault is, when nothing valid follows it.
-func ending(bad *xlog.FormatError, inRecord bool) Cause {
+// kindOfEnd says which way of ending a fault is, given that no valid WAL follows it.
+func kindOfEnd(bad *xlog.FormatError, inRecord bool) Cause {
 	switch {
 	case inRecord:
 		return TornTail
@@ -116,23 +128,25 @@ func ending(bad *xlog.FormatError, inRecord bool) Cause {
 	return TornTail
 }
 
-// judgeFile says what a file is whose first page has a fault.
-func judgeFile(bad *xlog.FormatError, written, holdsRecords bool) fileState {
+// stateOfFile says what is wrong with a file whose first page has a fault. written
+// says that it has some page header, and holdsRecords that it has valid records.
+func stateOfFile(bad *xlog.FormatError, written, holdsRecords bool) fileState {
 	switch {
 	case holdsRecords:
 		return ordinaryFile
 	case bad.Kind == xlog.BadMagic && bad.Got == 0 && !written:
 		return zeroFile
 	case bad.Kind == xlog.BadMagic && bad.Got != 0:
-		return strangeFile
+		return wrongFile
 	case bad.Kind == xlog.BadPageAddress && bad.Got < bad.Want:
 		return recycledFile
 	case bad.Kind == xlog.BadPageAddress:
-		return strangeFile
+		return wrongFile
 	}
 	return ordinaryFile
 }
 
+// formatError returns the [*xlog.FormatError] in err, or nil.
 func formatError(err error) *xlog.FormatError {
 	bad, _ := errors.AsType[*xlog.FormatError](err)
 	return bad

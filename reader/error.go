@@ -15,11 +15,11 @@ type Cause uint8
 // The first three causes are ways for WAL to end: nothing valid follows them.
 const (
 	EndOfWAL   Cause = iota + 1 // nothing was written after the last record
-	Recycled                    // after the last record come the old pages of a reused file
+	Recycled                    // the last record is followed by the old pages of a recycled segment
 	TornTail                    // the last record is incomplete or invalid, as after a crash
 	Damage                      // a bad record, a bad page or a short file, with valid WAL after it
 	Gap                         // a segment is missing
-	Foreign                     // a segment is from another cluster or major
+	Foreign                     // a segment is from another cluster or major version
 	Unreadable                  // a file cannot be opened, read or decompressed
 )
 
@@ -46,10 +46,10 @@ func (c Cause) String() string {
 // Error says where and why reading stopped.
 type Error struct {
 	Cause   Cause
-	LSN     xlog.LSN // where the record that could not be read starts, or would
+	LSN     xlog.LSN // where the record that could not be read starts, or would start
 	Last    xlog.LSN // where the last good record starts; zero if there was none
 	LastEnd xlog.LSN // where that record ends
-	Resume  xlog.LSN // the next valid record; zero if there is none
+	Resume  xlog.LSN // where the next valid record starts; zero if there is none
 	File    string   // the file with the fault, or the name of the missing segment
 
 	// Err is the fault itself: a [*xlog.FormatError], a [*MissingError] or an
@@ -57,10 +57,10 @@ type Error struct {
 	Err error
 
 	file    fileState
-	partial bool // the file is one that was never finished
-	// stranger is what shows the file to be another cluster's. With OnOtherCluster,
-	// Err is some later fault that follows from it.
-	stranger error
+	partial bool // the file's name has .partial in it
+	// foreignErr is the check that shows the file to be another cluster's. Under
+	// Options.OnOtherCluster that check is waived, and Err is a later one that failed.
+	foreignErr error
 }
 
 // fileState is what is wrong with a file as a whole, if anything.
@@ -71,19 +71,20 @@ const (
 	emptyFile
 	zeroFile
 	recycledFile
-	strangeFile
+	wrongFile
 )
 
 var fileStates = [...]string{
 	emptyFile:    "the file is empty",
 	zeroFile:     "the file is all zeros",
 	recycledFile: "the file is recycled",
-	strangeFile:  "the file is not this segment",
+	wrongFile:    "the file is not this segment",
 }
 
 // AtEnd reports whether this is the end of the WAL rather than a fault in it.
 func (e *Error) AtEnd() bool { return e.Cause <= TornTail }
 
+// Unwrap returns Err.
 func (e *Error) Unwrap() error { return e.Err }
 
 func (e *Error) Error() string {
@@ -108,8 +109,8 @@ func (e *Error) Error() string {
 		text = fmt.Sprintf("damaged WAL at %v: %s", e.LSN, e.fault())
 	case e.Cause == Gap:
 		text = fmt.Sprintf("gap in the WAL at %v: the segment is missing", e.LSN)
-	case e.stranger != nil:
-		text = fmt.Sprintf("cannot read on at %v: %v", e.LSN, e.stranger)
+	case e.foreignErr != nil:
+		text = fmt.Sprintf("cannot read on at %v: %v", e.LSN, e.foreignErr)
 	default:
 		text = fmt.Sprintf("cannot read on at %v: %s", e.LSN, e.fault())
 	}
@@ -119,7 +120,7 @@ func (e *Error) Error() string {
 	return e.File + ": " + text
 }
 
-// fault words Err, led by what is known of the file as a whole.
+// fault returns the text of Err, after what is known of the file as a whole.
 func (e *Error) fault() string {
 	switch e.file {
 	case ordinaryFile:
@@ -135,9 +136,9 @@ func (e *Error) fault() string {
 	}
 }
 
-// MissingError reports bytes that no file holds.
+// MissingError reports that no file has the WAL at an LSN.
 type MissingError struct {
-	LSN   xlog.LSN // the first of them
+	LSN   xlog.LSN // the first byte that is missing
 	Short bool     // the segment's file is there, but ends too soon
 }
 

@@ -5,16 +5,18 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// readAhead keeps Options.Depth reads in flight for the blocks that a window
-// will want next, in later segments too. A goroutine makes each read, and
-// touches nothing but its request. A finished block changes hands uncopied.
+// readAhead keeps Options.Depth reads in flight for the blocks that a window will
+// want next, in later segments too. Each read runs on a goroutine that touches only
+// its own request, so no locks are needed. The window takes a finished block by
+// swapping buffers with the request.
 type readAhead struct {
-	queue []*request // in flight or finished, in order of position
-	idle  []*request
+	queue []*request // in flight or finished, in order of LSN
+	idle  []*request // kept for reuse
 	next  xlog.LSN   // where the request after the last would start
-	file  *aheadFile // that of the last request
+	file  *aheadFile // the file of the last request
 }
 
+// request is one read of one block.
 type request struct {
 	pos    xlog.LSN
 	file   *aheadFile
@@ -25,18 +27,19 @@ type request struct {
 	done   chan struct{} // gets one value for each read
 }
 
-// aheadFile is a segment that requests share.
+// aheadFile is an open segment that several requests share. It is closed when the
+// last of its users releases it.
 type aheadFile struct {
 	start xlog.LSN
-	// sources has one element, except for Seek, where reads at the same time each
-	// need a descriptor to hold their position.
+	// sources has one element, except with the Seek method. There, each read in flight
+	// needs a descriptor of its own, since a descriptor has one file position.
 	sources []SegmentFile
-	issued  int
+	issued  int // how many reads have been started
 	users   int // the requests in the queue, and readAhead.file
 }
 
-// fill gives the window the block at pos. It reports false if that could not
-// even be asked for; the window's own read will then find out why.
+// fill gives the window the block at pos. It reports false if the read could not
+// be started. The window then reads for itself, and so learns the reason.
 func (a *readAhead) fill(w *window, pos, horizon xlog.LSN) bool {
 	for len(a.queue) > 0 && a.queue[0].pos != pos {
 		a.take() // the reader has jumped, as after a segment switch
@@ -54,6 +57,7 @@ func (a *readAhead) fill(w *window, pos, horizon xlog.LSN) bool {
 	return true
 }
 
+// topUp starts reads until Depth are in flight, or the horizon is reached.
 func (a *readAhead) topUp(w *window, horizon xlog.LSN) {
 	for len(a.queue) < w.archive.options.Depth && a.next < horizon {
 		if !a.issue(w, horizon) {
@@ -62,7 +66,7 @@ func (a *readAhead) topUp(w *window, horizon xlog.LSN) {
 	}
 }
 
-// issue starts the read at a.next, unless no plain file can be opened for it.
+// issue starts the read at a.next, and reports whether it could.
 func (a *readAhead) issue(w *window, horizon xlog.LSN) bool {
 	src := a.sourceForNext(w)
 	if src == nil {
@@ -88,6 +92,8 @@ func (a *readAhead) issue(w *window, horizon xlog.LSN) bool {
 	return true
 }
 
+// sourceForNext returns the file to read at a.next. It returns nil if that cannot be
+// opened, or is compressed and so cannot serve several reads at once.
 func (a *readAhead) sourceForNext(w *window) SegmentFile {
 	start := w.format.SegmentStart(a.next)
 	if a.file == nil || a.file.start != start {

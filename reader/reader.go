@@ -11,34 +11,35 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// Range selects records by position. A zero field sets no bound.
+// Range selects records by LSN. A zero field sets no bound.
 type Range struct {
-	// Start need not be a record's own: reading begins with the first record at
-	// or after it.
+	// Start need not be the LSN of a record: reading begins with the first record
+	// at or after it.
 	Start xlog.LSN
-	// End is the position by which a record must finish, as in pg_waldump. WAL
-	// that ends before it is an error.
+	// End is the LSN by which a record must finish, as in pg_waldump. It is an
+	// error if the WAL ends before End.
 	End xlog.LSN
-	// Before is the position before which a record must start. Ranges that meet,
-	// with one's Before as the other's Start, share no record and miss none.
+	// Before is the LSN before which a record must start. If one range's Before is
+	// another's Start, the two share no record and miss none between them.
 	Before xlog.LSN
 }
 
 const noBound = xlog.LSN(math.MaxUint64)
 
-// cursor is all that reading the next record needs to know of those before.
+// cursor is a place between two records. It has all that must be known of the
+// earlier records to read and check the next.
 type cursor struct {
-	next     xlog.LSN      // where it starts, unless a page header is in the way
-	last     xlog.LSN      // where the record before starts; zero if unknown
-	lastEnd  xlog.LSN      // equals next, except after damage or an overwritten record
+	next     xlog.LSN      // where the next record starts, unless a page header comes first
+	last     xlog.LSN      // where the previous record starts; zero if that is not known
+	lastEnd  xlog.LSN      // where it ends: next, except after damage or an overwritten record
 	timeline xlog.Timeline // of the last page read
-	seeking  bool          // next is only a page on which to look for a record
+	seeking  bool          // next is not a record, but a page from which to look for one
 }
 
 // Reader reads records in order. It is for use by one goroutine.
 type Reader struct {
 	cursor
-	page      []byte // the checked page at pageStart, cut at end; nil if there is none
+	page      []byte // the current page, with its header checked, cut at end; or nil
 	pageStart xlog.LSN
 	record    xlog.Record
 
@@ -48,8 +49,8 @@ type Reader struct {
 	format  xlog.Format
 	window  *window
 	header  xlog.PageHeader // of page
-	reached xlog.LSN        // the last page asked for, where any fault was met
-	joined  []byte          // a record that crosses pages
+	reached xlog.LSN        // the last page that was asked for; a fault was met on this one
+	joined  []byte          // holds a record that spans pages
 	stop    *Error          // why the last call of Next returned no record
 }
 
@@ -81,7 +82,7 @@ func (r *Reader) moveTo(c cursor) { r.cursor, r.page = c, nil }
 //
 // The error is [io.EOF] at a bound of the range, and at the end of WAL if the
 // range has no End; otherwise it is an [*Error]. After either, calling Next
-// again reads the same place afresh.
+// again reads the same place from the files once more.
 func (r *Reader) Next() (*xlog.Record, error) {
 	if r.stop != nil {
 		r.stop = nil
@@ -109,8 +110,8 @@ func (r *Reader) forget() {
 	r.window.drop()
 }
 
-// Ending says how the WAL ended, once Next has met its end. It is nil before
-// that, and at a bound of the range.
+// Ending says how the WAL ended, once Next has come to its end. It is nil before
+// that, and also if Next stopped at a bound of the range.
 func (r *Reader) Ending() *Error {
 	if r.stop != nil && r.stop.AtEnd() {
 		return r.stop
@@ -119,7 +120,7 @@ func (r *Reader) Ending() *Error {
 }
 
 // Resync moves past the fault that Next has just returned, to the next valid
-// record, and returns its position. It returns [io.EOF] if there is none.
+// record, and returns its LSN. It returns [io.EOF] if there is none.
 func (r *Reader) Resync() (xlog.LSN, error) {
 	if r.stop == nil {
 		return 0, errors.New("reader: Resync without an error from Next")
@@ -141,9 +142,9 @@ func (r *Reader) Close() error {
 	return nil
 }
 
-// Records iterates over the records in a range. Each is valid until the next
-// turn. The iteration ends silently where [Reader.Next] would return [io.EOF],
-// and after yielding any other error.
+// Records iterates over the records in a range. Each is valid only until the next
+// iteration. Where [Reader.Next] would return [io.EOF], the loop ends silently. Any
+// other error is yielded, and then the loop ends.
 func (a *Archive) Records(in Range) iter.Seq2[*xlog.Record, error] {
 	return func(yield func(*xlog.Record, error) bool) {
 		r, err := a.NewReader(in)
@@ -154,8 +155,11 @@ func (a *Archive) Records(in Range) iter.Seq2[*xlog.Record, error] {
 		defer r.forget()
 		for {
 			record, err := r.Next()
-			if record == nil && (r.stop == nil || r.stop.AtEnd() && in.End == 0) {
-				return
+			if record == nil {
+				atBound := r.stop == nil
+				if atBound || r.stop.AtEnd() && in.End == 0 {
+					return
+				}
 			}
 			if !yield(record, err) || err != nil {
 				return

@@ -7,25 +7,28 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// staleRun is how many stale pages, from its start, mark a whole file as
-// recycled. A pg_wal can hold gigabytes of those past the end of WAL.
-const staleRun = 32
+// recycledAfter is how many stale pages at the start of a file show that all of it is
+// recycled, so that the search can skip it. A stale page has an older address than
+// its place in the WAL. A pg_wal can hold gigabytes of them past the end of WAL.
+const recycledAfter = 32
 
 // search looks for the first valid record after a fault.
 type search struct {
-	probe     *Reader  // unbounded, and on the same window as the reader that failed
-	from      xlog.LSN // the first position that counts
-	floor     xlog.LSN // the record found must link to this one, or a later one
+	probe     *Reader  // tries positions; it has no bounds, and shares the failed reader's window
+	from      xlog.LSN // the first position to try
 	faultPage xlog.LSN
+	// minPrev is where the last good record starts. The record found must link back
+	// to it or to a later one, which rules out a copy of older WAL in a payload.
+	minPrev xlog.LSN
 
-	// What was seen in the segments after the fault's, even if no record was.
+	// These say what the segments after the fault's hold, even if they hold no record.
 	laterPages bool // valid page headers
-	laterFiles bool // files that are unreadable or from elsewhere
+	laterFiles bool // files that cannot be read, or are from another cluster
 
 	written bool // the fault's segment has a page header that is not zero
 }
 
-// find returns the position of the record, or zero.
+// find returns the LSN of the record, or zero if there is none.
 func (s *search) find() xlog.LSN {
 	f := s.probe.format
 	for pos := f.PageStart(s.from); ; {
@@ -37,11 +40,12 @@ func (s *search) find() xlog.LSN {
 			return at
 		}
 		if pos = f.SegmentEnd(segment.Start); pos == 0 {
-			return 0 // the last segment there can be
+			return 0 // that was the last segment there can be
 		}
 	}
 }
 
+// inSegment searches from a page to the end of its segment.
 func (s *search) inSegment(from xlog.LSN) xlog.LSN {
 	p, f := s.probe, s.probe.format
 	start := f.SegmentStart(from)
@@ -61,12 +65,13 @@ func (s *search) inSegment(from xlog.LSN) xlog.LSN {
 			continue
 		}
 		s.written = s.written || start == f.SegmentStart(s.faultPage)
-		if page == start && isForeign(f, &h) && !s.linksOn(page) {
+		if page == start && isForeign(f, &h) && !s.continuesInto(page) {
 			s.laterFiles = s.laterFiles || later
 			return 0
 		}
 		if h.Address < page {
-			if stale++; later && stale == staleRun && page == start+xlog.LSN((stale-1)*f.PageSize) {
+			allStaleSoFar := page == start+xlog.LSN(stale*f.PageSize)
+			if stale++; later && allStaleSoFar && stale == recycledAfter {
 				return 0
 			}
 		}
@@ -84,34 +89,35 @@ func (s *search) inSegment(from xlog.LSN) xlog.LSN {
 // isForeign reports whether h opens a segment that another cluster wrote.
 func isForeign(f xlog.Format, h *xlog.PageHeader) bool {
 	_, isWAL := xlog.VersionOf(h.Magic)
-	return isWAL && h.Flags&xlog.PageLong != 0 && f.SystemID != 0 && h.SystemID != f.SystemID
+	isLongHeader := isWAL && h.Flags&xlog.PageLong != 0
+	return isLongHeader && f.SystemID != 0 && h.SystemID != f.SystemID
 }
 
-// linksOn reports whether the log runs on unbroken into the segment at start,
-// so that only the system identifier in its header is wrong.
-func (s *search) linksOn(start xlog.LSN) bool {
-	if start != s.faultPage || s.floor == 0 {
+// continuesInto reports whether the records run on unbroken into the segment at
+// start. If so, the segment is ours, and its system identifier is merely damaged.
+func (s *search) continuesInto(start xlog.LSN) bool {
+	if start != s.faultPage || s.minPrev == 0 {
 		return false
 	}
 	p := s.probe
 	id := p.format.SystemID
 	defer func() { p.format.SystemID = id }()
 	p.format.SystemID = 0
-	p.moveTo(cursor{next: s.from - 8, last: s.floor})
+	p.moveTo(cursor{next: s.from - 8, last: s.minPrev})
 	return p.readAnywhere() == nil
 }
 
-// inPage tries every aligned position, since the damage may be in the very
-// length that leads to the next record.
+// inPage searches one page. It tries every aligned position, because the damage may
+// be in the very length field that would lead to the next record.
 func (s *search) inPage(page xlog.LSN, h *xlog.PageHeader) xlog.LSN {
 	p, f := s.probe, s.probe.format
 	first := page + xlog.LSN(f.HeaderSize(page))
 	if h.Flags&xlog.PageContinues != 0 && page != s.faultPage {
-		// The rest of a lost record may hold anything, copies of records too.
+		// Skip the rest of a lost record. It may hold anything, even copies of records.
 		first += align(xlog.LSN(min(h.Remaining, uint32(f.PageSize))))
 	}
 	for at := max(first, s.from); at < page+xlog.LSN(f.PageSize); at += 8 {
-		// Asked for each time: a failed attempt may have moved the window.
+		// Ask for the page each time, since a failed attempt may have moved the window.
 		data, _ := p.window.page(page, noBound)
 		if int(at-page)+8 > len(data) {
 			return 0
@@ -120,14 +126,15 @@ func (s *search) inPage(page xlog.LSN, h *xlog.PageHeader) xlog.LSN {
 			continue
 		}
 		p.moveTo(cursor{next: at})
-		if p.readAnywhere() == nil && p.record.Prev >= s.floor {
+		if p.readAnywhere() == nil && p.record.Prev >= s.minPrev {
 			return at
 		}
 	}
 	return 0
 }
 
-// plausible rules out most positions by the bytes of the header on this page.
+// plausible reports whether a record could start at an LSN, going by the part of its
+// header that is on this page. That rules out most positions without a CRC.
 func (s *search) plausible(at xlog.LSN, raw []byte) bool {
 	if binary.LittleEndian.Uint32(raw) < xlog.RecordHeaderSize {
 		return false
@@ -136,5 +143,5 @@ func (s *search) plausible(at xlog.LSN, raw []byte) bool {
 		return true
 	}
 	prev := xlog.LSN(binary.LittleEndian.Uint64(raw[prevOffset:]))
-	return prev >= s.floor && prev < at && prev == align(prev)
+	return prev >= s.minPrev && prev < at && prev == align(prev)
 }

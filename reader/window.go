@@ -10,14 +10,16 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// defaultBlockSize makes system calls rare and still fits a core's cache.
+// defaultBlockSize is large enough to make system calls rare, and small enough to
+// stay in a core's cache while it is decoded.
 const defaultBlockSize = 256 << 10
 
-// window holds the block of a segment that was read last.
+// window is a Reader's view of the files. It holds one block of one segment, the one
+// that was read last, and hands out its pages.
 type window struct {
 	archive *Archive
 	format  xlog.Format
-	size    int // of a full block, in whole pages
+	size    int // of a full block, in bytes; a whole number of pages
 
 	source  SegmentFile // nil if no segment is open
 	segment route.Segment
@@ -37,8 +39,9 @@ func newWindow(a *Archive) *window {
 }
 
 // page returns the page that starts at pos, or as much of it as the file has.
-// It is valid until the next call. If a read is needed, it stops short of a
-// full block at the end of the page that holds the byte before horizon.
+// It is valid until the next call. horizon is how far the caller expects to go.
+// A read stops at the first page boundary from there, so that a worker does not
+// fetch the bytes of another's task.
 func (w *window) page(pos, horizon xlog.LSN) ([]byte, error) {
 	if pos < w.start || pos-w.start >= xlog.LSN(w.asked) {
 		if err := w.fill(pos, horizon); err != nil {
@@ -57,6 +60,8 @@ func (w *window) shortage() error {
 	return &MissingError{LSN: w.start + xlog.LSN(len(w.data)), Short: true}
 }
 
+// fill reads the block at pos. It fails only if the segment cannot be opened. An
+// error of the read is kept in w.err, because the bytes before it are still good.
 func (w *window) fill(pos, horizon xlog.LSN) error {
 	w.data, w.asked = nil, 0
 	if err := w.open(pos); err != nil {
@@ -86,6 +91,7 @@ func (w *window) length(pos, horizon xlog.LSN) int {
 	return n
 }
 
+// open makes the segment that holds pos the open one.
 func (w *window) open(pos xlog.LSN) error {
 	start := w.format.SegmentStart(pos)
 	if w.source != nil && w.segment.Start == start {
