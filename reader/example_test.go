@@ -61,6 +61,8 @@ func ExampleScan() {
 		log.Fatal(err)
 	}
 	defer func() { _ = wal.Close() }()
+	// Workers count records into batches of their own. The last function is given the
+	// batches one at a time, in LSN order, so it needs no lock.
 	var totals stats.Totals
 	summary, err := reader.Scan(context.Background(), wal, reader.ScanOptions{},
 		func() *stats.Totals { return new(stats.Totals) },

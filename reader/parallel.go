@@ -12,44 +12,50 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// Workers are ordinary Readers that guess where their first record starts. Only
-// the coordinator knows: it takes a worker's parts if the first continues from
-// its own cursor, and reads for itself whatever of the task is then left. So a
-// wrong guess or a fault costs time, and never changes the result.
+// This file shares a scan among workers. The range is cut into tasks, and a worker
+// turns its task into parts, each of which is one batch.
+//
+// A worker is an ordinary Reader that starts in the middle of the WAL, so it has to
+// take its first page header's word for where a record starts. The coordinator has
+// read everything before, and can check that. It commits a worker's parts only if
+// the first one continues from its own cursor, and then reads for itself whatever is
+// left of the task. So a wrong guess or a fault costs time, but never changes the
+// result.
 
-// The bounds of a task in a plain segment. Within them the size follows how
-// much the records turn into: large tasks cost fewer hand-overs, but a worker
-// must be able to finish one without waiting for its parts to be taken.
+// The sizes of a task in an uncompressed segment. The size adapts to how much output
+// the records give. Large tasks need less coordination, but a worker must be able to
+// finish one without waiting for the coordinator to take its parts.
 const (
 	minTaskSize   = 64 << 10
 	firstTaskSize = 256 << 10
 	maxTaskSize   = 4 << 20
 )
 
-// compressedMemory is how many times Memory the parts of compressed segments
-// may take. A task there is a whole segment, since none can start in the middle.
-const compressedMemory = 16
+// compressedMemoryFactor is how many times Memory the parts of compressed segments
+// may take. There a task is a whole segment, since decompression cannot start in
+// the middle.
+const compressedMemoryFactor = 16
 
-// task is a page-aligned stretch of one segment. It owns the records that start
-// in it.
+// task is a range of whole pages in one segment. It owns the records that start in
+// it, wherever they end.
 type task struct {
 	start, end xlog.LSN
-	parts      chan part // its capacity is the task's share of the memory
-	dropped    atomic.Bool
+	parts      chan part   // its capacity is the task's share of the memory
+	dropped    atomic.Bool // the coordinator wants no more parts
 }
 
 // planner cuts the rest of a range into tasks.
 type planner struct {
-	archive     *Archive
-	next, limit xlog.LSN
-	size        xlog.LSN
-	share       int // parts that a task may hold
+	archive      *Archive
+	next, limit  xlog.LSN
+	size         xlog.LSN
+	partsPerTask int // how many finished parts a task may hold
 
 	segment    route.Segment // the one that next is in, once it has been looked at
 	compressed bool
 }
 
-// plan returns the next task, or nil.
+// plan returns the next task, or nil if there is none.
 func (p *planner) plan() *task {
 	f := p.archive.Format()
 	segment, ok := p.archive.route.Load().From(p.next)
@@ -57,7 +63,7 @@ func (p *planner) plan() *task {
 		return nil
 	}
 	if segment != p.segment {
-		p.segment, p.compressed = segment, true // a file that fails is not worth cutting
+		p.segment, p.compressed = segment, true // a file that cannot be opened is one task too
 		if src, err := p.archive.openForReader(segment); err == nil {
 			p.compressed = src.Compressed()
 			_ = src.Close() // nothing was written to it
@@ -65,35 +71,36 @@ func (p *planner) plan() *task {
 	}
 	t := &task{start: p.next, end: min(cmp.Or(f.SegmentEnd(p.next), noBound), p.limit)}
 	if p.compressed {
-		t.parts = make(chan part, p.share*compressedMemory)
+		t.parts = make(chan part, p.partsPerTask*compressedMemoryFactor)
 	} else {
-		t.parts = make(chan part, p.share)
+		t.parts = make(chan part, p.partsPerTask)
 		t.end = t.start + min(t.end-t.start, p.size-t.start%p.size)
 	}
 	p.next = t.end
 	return t
 }
 
-// adapt sizes later tasks by the number of parts that one came to.
+// adapt sets the size of later tasks from the number of parts that t gave.
 func (p *planner) adapt(t *task, parts int) {
 	if t.end-t.start != p.size {
 		return
 	}
-	if parts > p.share*3/4 {
+	if parts > p.partsPerTask*3/4 {
 		p.size = max(p.size/2, minTaskSize)
-	} else if parts <= max(p.share/3, 1) {
+	} else if parts <= max(p.partsPerTask/3, 1) {
 		p.size = min(p.size*2, maxTaskSize)
 	}
 }
 
-// inParallel reads on through the segments that the archive has now.
+// inParallel runs workers over the segments that the archive has. The coordinator
+// reads alone whatever comes after them.
 func (s *scan) inParallel() error {
 	r, o := s.reader, &s.options
 	ahead := 2 * o.Workers
-	share := max(o.Memory/batchSize/ahead, 1)
+	partsPerTask := max(o.Memory/batchSize/ahead, 1)
 	plans := planner{
 		archive: r.archive, next: r.format.PageStart(r.next), limit: min(s.before, r.end),
-		size: cmp.Or(o.taskSize, firstTaskSize), share: share,
+		size: cmp.Or(o.taskSize, firstTaskSize), partsPerTask: partsPerTask,
 	}
 	var (
 		work    = make(chan *task, ahead)
@@ -102,7 +109,7 @@ func (s *scan) inParallel() error {
 		workers sync.WaitGroup
 	)
 	for range o.Workers {
-		workers.Go(func() { s.work(work, &batchPool{keep: share, shared: spare}) })
+		workers.Go(func() { s.work(work, &batchPool{keep: partsPerTask, shared: spare}) })
 	}
 	defer func() {
 		close(work)
@@ -144,25 +151,26 @@ func (s *scan) inParallel() error {
 	}
 }
 
-// collect commits as many of a task's parts as are true and within the limit.
+// collect commits a task's parts, and returns how many. It stops at a part that does
+// not continue from the cursor, or that would reach Limit. The coordinator reads that
+// part's records again, so that it can stop at the exact one.
 func (s *scan) collect(t *task) (parts int, err error) {
 	defer t.drop()
 	r := s.reader
-	// Across a gap, or where an earlier worker stopped, the cursor is behind.
-	if err := s.readTo(t.start); err != nil || s.passed(t.end) {
+	// After a gap, or where an earlier worker stopped, the cursor has to catch up.
+	if err := s.readTo(t.start); err != nil || s.isPast(t.end) {
 		return 0, err
 	}
 	for p := range t.parts {
-		continues := parts > 0 || !r.seeking && p.first == r.recordStart(r.next) &&
-			(r.last == 0 || p.prev == r.last) && p.timeline >= r.timeline
-		if !continues || p.passed >= s.room {
-			p.home.put(p.batch)
+		continues := parts > 0 || p.continuesFrom(r)
+		if !continues || p.passed >= s.remaining {
+			p.pool.put(p.batch)
 			break
 		}
 		parts++
 		r.moveTo(p.end)
 		err = s.accept(&p)
-		p.home.put(p.batch)
+		p.pool.put(p.batch)
 		if err != nil {
 			break
 		}
@@ -170,14 +178,23 @@ func (s *scan) collect(t *task) (parts int, err error) {
 	return parts, err
 }
 
+// continuesFrom reports whether r would read the part's first record next. It makes
+// the checks that the worker could not, for lack of the record before.
+func (p *part) continuesFrom(r *Reader) bool {
+	startsAtCursor := !r.seeking && p.first == r.recordStart(r.next)
+	linksBack := r.last == 0 || p.prev == r.last
+	return startsAtCursor && linksBack && p.timeline >= r.timeline
+}
+
 // drop stops a task's worker, and takes back its batches.
 func (t *task) drop() {
 	t.dropped.Store(true)
 	for p := range t.parts {
-		p.home.put(p.batch)
+		p.pool.put(p.batch)
 	}
 }
 
+// work is the body of a worker's goroutine.
 func (s *scan) work(tasks <-chan *task, spare *batchPool) {
 	a := s.reader.archive
 	r := newReader(a, newWindow(a), Range{})
@@ -185,38 +202,41 @@ func (s *scan) work(tasks <-chan *task, spare *batchPool) {
 	for t := range tasks {
 		r.restart(Range{Start: t.start, End: s.options.Range.End, Before: t.end})
 		if !t.dropped.Load() && r.seek() == nil {
-			s.perform(t, r, spare)
+			s.readTask(t, r, spare)
 		}
 		close(t.parts)
 	}
 }
 
-func (s *scan) perform(t *task, r *Reader, spare *batchPool) {
+// readTask sends parts until the task ends, or until anything is unusual.
+func (s *scan) readTask(t *task, r *Reader, spare *batchPool) {
 	timeline, first := r.timeline, r.recordStart(r.next)
 	for more := true; more && !t.dropped.Load() && s.ctx.Err() == nil; {
-		r.before = min(t.end, cmp.Or(r.next&^(stride-1)+stride, noBound))
-		p := part{batch: spare.get(), home: spare, timeline: timeline}
+		r.before = min(t.end, nextContextCheck(r.next))
+		p := part{batch: spare.get(), pool: spare, timeline: timeline}
 		fault := p.fill(r, &s.options.Filter, math.MaxInt64)
-		// The coordinator meets a refusal for itself. So it does a record that
-		// was overwritten, since it cannot tell that the worker saw the same.
-		if p.refusal != nil || p.records == 0 || first != 0 && p.first != first {
-			p.home.put(p.batch)
+		// An error from Add is left for the coordinator to meet. So is a first record
+		// that was abandoned after a crash: the coordinator could not check the jump.
+		skippedFirst := first != 0 && p.first != first
+		if p.addErr != nil || p.records == 0 || skippedFirst {
+			p.pool.put(p.batch)
 			return
 		}
 		t.parts <- p
-		runtime.Gosched() // or the coordinator would wait for a core until the workers ran dry
+		runtime.Gosched() // give the coordinator a core, or it would wait until the workers ran out of tasks
 		first = 0
 		more = fault == nil || errors.Is(fault, errBound) && r.before < t.end
 	}
 }
 
-// batchPool holds a worker's spare batches, and hands out the one that was used
-// last, which is still in that core's cache. More than it may keep go to the pool
-// that all workers share, or each would in time hold enough for every task.
+// batchPool holds a worker's spare batches. It hands out the one that was used last,
+// which is still in that core's cache. It keeps only a few, and passes the rest to a
+// pool that all workers share. Otherwise each worker would in time collect enough
+// batches for every task.
 type batchPool struct {
 	keep     int
-	shared   *batchPool   // nil in that pool itself
-	newBatch func() Batch // set only in that pool
+	shared   *batchPool   // nil in the shared pool itself
+	newBatch func() Batch // set only in the shared pool
 
 	mu   sync.Mutex
 	free []Batch

@@ -10,15 +10,15 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// Batch gathers what a [Scan] makes of a run of consecutive records. It is
-// filled on any goroutine and may be thrown away, so Add must have no effect
-// outside the batch.
+// Batch collects a [Scan]'s results for a series of consecutive records: their
+// text, say, or their totals. A batch is filled on any goroutine and may be thrown
+// away, so Add must have no effect outside the batch.
 type Batch interface {
-	// Add takes a record, which is valid only during the call. An error ends
-	// the scan, once the batch has been committed as Add left it.
+	// Add takes a record, which is valid only during the call. If Add returns an
+	// error, the batch is committed as Add left it, and the scan returns that error.
 	Add(*xlog.Record) error
 	// Size returns about how many bytes the batch holds. It is called after
-	// every few records.
+	// every few records, to decide when the batch is full.
 	Size() int
 	// Reset empties the batch for reuse.
 	Reset()
@@ -31,25 +31,27 @@ type ScanOptions struct {
 	Limit  int64 // stop after this many records have passed Filter, if positive
 
 	// Workers is how many goroutines decode; GOMAXPROCS if zero. It never
-	// changes the result. Each needs 512 KiB of Memory, or is not started.
+	// changes the result. At most one is started for each 512 KiB of Memory.
 	Workers int
-	// Memory bounds the finished batches that wait for their turn; 8 MiB if
-	// zero. Compressed segments cannot be split, and may take 16 times that.
+	// Memory limits the bytes in finished batches that wait to be committed; 8 MiB if
+	// zero. A compressed segment cannot be split among workers, so the batches of
+	// compressed WAL may take 16 times that.
 	Memory int
 
-	// Follow waits for more WAL at its end, and for a missing segment.
+	// Follow waits for more WAL at its end, and for a missing segment. It notices new
+	// segments and new timelines in the archive's directory. Damage is still a fault.
 	Follow bool
 
-	// The hooks run on the caller's goroutine, in order with commit.
+	// The three functions below run on the caller's goroutine, in LSN order with commit.
 
-	// OnError is told of each fault but the end of WAL. If it returns nil, the
-	// scan goes on at the fault's Resume, or ends well if there is none. If it
-	// is not set, the scan returns the fault.
+	// OnError is called for each fault other than the end of WAL. If it returns nil,
+	// the scan goes on at the fault's Resume, or ends without an error if that is
+	// zero. If OnError is not set, the scan returns the fault.
 	OnError func(*Error) error
-	// OnWait is told, before each pause of Follow, what is waited for. The Cause
-	// is zero while it is not known. An error ends the scan.
+	// OnWait is called before each pause of Follow, with the reason for waiting. The
+	// Cause is zero while it is not known. If OnWait returns an error, the scan ends.
 	OnWait func(*Error) error
-	// OnProgress is told now and then how far the scan has come.
+	// OnProgress is called now and then with the LSN that the scan has reached.
 	OnProgress func(xlog.LSN)
 
 	taskSize xlog.LSN // fixes the size of tasks, for tests
@@ -71,15 +73,22 @@ const (
 	defaultMemory   = 8 << 20
 	memoryPerWorker = 512 << 10
 
-	// batchSize is the Size at which a batch is handed on.
+	// batchSize is the Size at which a batch counts as full.
 	batchSize = 256 << 10
-	// weighEvery is how much WAL may be added before Size is asked again.
-	weighEvery = 2 << 10
-	// stride is the most WAL read between two looks at the context.
-	stride = 4 << 20
-	// prologue is read before any worker starts, so that a short job starts none.
-	prologue = 32 << 10
+	// sizeCheckInterval is how much WAL may be added before Size is asked again.
+	sizeCheckInterval = 2 << 10
+	// contextCheckInterval is the most WAL that is read without checking whether
+	// the context is done. It must be a power of two.
+	contextCheckInterval = 4 << 20
+	// serialStart is how much WAL is read before any worker is started, so that a
+	// short scan starts none.
+	serialStart = 32 << 10
 )
+
+// nextContextCheck returns the LSN at which a reader that is at pos must pause.
+func nextContextCheck(pos xlog.LSN) xlog.LSN {
+	return cmp.Or(pos&^(contextCheckInterval-1)+contextCheckInterval, noBound)
+}
 
 // Scan reads a range on several cores. Workers add the records that pass the
 // filter to batches from newBatch, which may be called from any goroutine.
@@ -87,8 +96,8 @@ const (
 // not keep them.
 //
 // Whatever the number of workers, Scan commits the records and returns the
-// error that a single [Reader] would, with nil for [io.EOF]. The Summary holds
-// for what was committed, after an error too.
+// error that a single [Reader] would, with nil for [io.EOF]. The Summary
+// describes what was committed, even after an error.
 func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func() B, commit func(B) error) (Summary, error) {
 	r, err := a.NewReader(o.Range)
 	if err != nil {
@@ -98,16 +107,16 @@ func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func
 	o.Memory = cmp.Or(max(o.Memory, 0), defaultMemory)
 	o.Workers = min(o.workers(), o.Memory/memoryPerWorker)
 	s := &scan{
-		ctx: ctx, options: o, reader: r, before: r.before, room: math.MaxInt64, batch: newBatch(),
+		ctx: ctx, options: o, reader: r, before: r.before, remaining: math.MaxInt64, batch: newBatch(),
 		waiter:   waiter{ctx: ctx, reader: r, onWait: o.OnWait},
 		newBatch: func() Batch { return newBatch() },
 		commit:   func(b Batch) error { return commit(b.(B)) },
 	}
 	if o.Limit > 0 {
-		s.room = o.Limit
+		s.remaining = o.Limit
 	}
 	if o.Workers > 1 {
-		if err = s.readTo(r.start + cmp.Or(o.taskSize, prologue)); err == nil {
+		if err = s.readTo(r.start + cmp.Or(o.taskSize, serialStart)); err == nil {
 			err = s.inParallel()
 		}
 	}
@@ -123,35 +132,37 @@ func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func
 // errDone ends a scan that has nothing more to do.
 var errDone = errors.New("the scan is complete")
 
-// scan is the coordinator. Its reader holds the true cursor.
+// scan is the coordinator, which runs on the caller's goroutine. Its reader's cursor
+// marks how far records have been committed. See parallel.go for the workers.
 type scan struct {
 	ctx      context.Context
 	options  ScanOptions
 	newBatch func() Batch
 	commit   func(Batch) error
 
-	reader  *Reader
-	before  xlog.LSN // the range's own; the reader's moves with the work
-	batch   Batch
-	room    int64 // records still to pass the filter
-	summary Summary
-	waiter  waiter // used only with Follow
+	reader    *Reader
+	before    xlog.LSN // the range's Before; the reader's own is moved as the scan goes
+	batch     Batch
+	remaining int64 // how many more records may pass the filter before Limit is reached
+	summary   Summary
+	waiter    waiter // used only with Follow
 }
 
-// part is a batch, and what the coordinator must know of the records behind it.
+// part is a batch, and what the coordinator must know of the records read for it.
 type part struct {
 	batch           Batch
-	home            *batchPool // of a worker's batch
-	records, passed int64
-	first, prev     xlog.LSN      // of the first record read
+	pool            *batchPool    // to which a worker's batch goes back
+	records, passed int64         // how many were read, and how many passed the filter
+	first, prev     xlog.LSN      // the first record's LSN, and its link to the previous record
 	timeline        xlog.Timeline // of that record's first page; set by workers only
-	end             cursor        // after the last
-	refusal         error         // from Add
+	end             cursor        // after the last record
+	addErr          error         // what Batch.Add returned
 }
 
-// fill adds records to the part until it is full, room of them have passed the
-// filter, or Add refuses one. Otherwise it returns what stopped the reader.
-func (p *part) fill(r *Reader, f *Filter, room int64) error {
+// fill adds records to the part. It returns nil when the batch is full, when remaining
+// records have passed the filter, or when Add fails. Otherwise it returns the error
+// that stopped the reader.
+func (p *part) fill(r *Reader, f *Filter, remaining int64) error {
 	if f.passesAll() {
 		f = nil
 	}
@@ -159,31 +170,31 @@ func (p *part) fill(r *Reader, f *Filter, room int64) error {
 	if err == nil {
 		p.first, p.prev = r.record.LSN, r.record.Prev
 	}
-	for weigh := r.next; err == nil; err = r.read() {
+	for nextSizeCheck := r.next; err == nil; err = r.read() {
 		p.records++
 		if f != nil && !f.Match(&r.record) {
 			continue
 		}
 		p.passed++
-		if refusal := p.batch.Add(&r.record); refusal != nil {
-			p.refusal = refusal
+		if addErr := p.batch.Add(&r.record); addErr != nil {
+			p.addErr = addErr
 			break
 		}
-		if p.passed == room {
+		if p.passed == remaining {
 			break
 		}
-		if r.next >= weigh {
+		if r.next >= nextSizeCheck {
 			if p.batch.Size() >= batchSize {
 				break
 			}
-			weigh = r.next + weighEvery
+			nextSizeCheck = r.next + sizeCheckInterval
 		}
 	}
 	p.end = r.cursor
 	return err
 }
 
-// accept commits a part that is known to be true.
+// accept commits a part that is known to follow the records committed before it.
 func (s *scan) accept(p *part) error {
 	if p.records > 0 {
 		sum := &s.summary
@@ -198,29 +209,30 @@ func (s *scan) accept(p *part) error {
 	if tell := s.options.OnProgress; tell != nil {
 		tell(p.end.next)
 	}
-	if p.refusal != nil {
-		return p.refusal
+	if p.addErr != nil {
+		return p.addErr
 	}
-	if s.room -= p.passed; s.room == 0 {
+	if s.remaining -= p.passed; s.remaining == 0 {
 		return errDone
 	}
 	return s.ctx.Err()
 }
 
-// passed reports whether the true cursor has no record left before pos.
-func (s *scan) passed(pos xlog.LSN) bool {
+// isPast reports whether the coordinator has dealt with every record that starts
+// before pos.
+func (s *scan) isPast(pos xlog.LSN) bool {
 	r := s.reader
 	return r.next >= pos || !r.seeking && r.recordStart(r.next) >= pos
 }
 
-// readTo reads the records that start before pos on the caller's goroutine. All
-// faults are met here: a worker that finds one just stops.
+// readTo reads the records that start before pos on the caller's goroutine. Every
+// fault is handled here, since a worker that meets one just stops.
 func (s *scan) readTo(pos xlog.LSN) error {
 	r := s.reader
-	for !s.passed(min(pos, s.before)) {
-		r.before = min(pos, s.before, cmp.Or(r.next&^(stride-1)+stride, noBound))
+	for !s.isPast(min(pos, s.before)) {
+		r.before = min(pos, s.before, nextContextCheck(r.next))
 		p := part{batch: s.batch}
-		fault := p.fill(r, &s.options.Filter, s.room)
+		fault := p.fill(r, &s.options.Filter, s.remaining)
 		if err := s.accept(&p); err != nil {
 			return err
 		}
@@ -230,21 +242,21 @@ func (s *scan) readTo(pos xlog.LSN) error {
 		switch {
 		case fault == nil:
 		case !errors.Is(fault, errBound):
-			if err := s.meet(fault); err != nil {
+			if err := s.handleFault(fault); err != nil {
 				return err
 			}
-		case !s.passed(r.before):
+		case !s.isPast(r.before):
 			return errDone // the bound is the range's End
 		}
 	}
-	if s.passed(s.before) {
+	if s.isPast(s.before) {
 		return errDone
 	}
 	return nil
 }
 
-// meet deals with a fault, and returns nil if reading is to go on.
-func (s *scan) meet(fault error) error {
+// handleFault deals with a fault, and returns nil if reading is to go on.
+func (s *scan) handleFault(fault error) error {
 	r := s.reader
 	var e *Error
 	var err error
