@@ -157,7 +157,9 @@ func TestCapturedArchives(t *testing.T) {
 			}
 			a := opened(t)(Open(filepath.Dir(path), Options{}))
 			got, err := Scan(t.Context(), a, ScanOptions{}, func() noBatch { return noBatch{} }, func(noBatch) error { return nil })
-			if err != nil || got.Records != want.Records || got.Last != want.Last || want.End != 0 && got.End != want.End || a.Notes() != nil {
+			sameEnd := want.End == 0 || got.End == want.End
+			sameRecords := got.Records == want.Records && got.Last == want.Last && sameEnd
+			if err != nil || !sameRecords || a.Notes() != nil {
 				t.Errorf("got %+v, %v, %q; want %+v", got, err, a.Notes(), want)
 			}
 		})
@@ -183,7 +185,7 @@ func TestLayouts(t *testing.T) {
 	sha := "-" + strings.Repeat("5a", 20)
 	for _, c := range []struct {
 		tool, dir, suffix, historySuffix string
-		buckets                          bool
+		prefixDirs                       bool
 		pack                             func([]byte) []byte
 		decoy                            string // holds another cluster's segment
 	}{
@@ -204,7 +206,7 @@ func TestLayouts(t *testing.T) {
 					files[c.dir+name] = f
 				case len(name) != 24:
 					files[c.dir+name+c.historySuffix] = &fstest.MapFile{Data: c.pack(f.Data)}
-				case c.buckets:
+				case c.prefixDirs:
 					files[c.dir+name[:16]+"/"+name+c.suffix] = &fstest.MapFile{Data: c.pack(f.Data)}
 				default:
 					files[c.dir+name+c.suffix] = &fstest.MapFile{Data: c.pack(f.Data)}
@@ -228,7 +230,7 @@ func TestSeveralStanzas(t *testing.T) {
 	wantText(t, err, "name one of: archive/a/17-1, archive/a/18-2, archive/b/18-1")
 }
 
-func TestBucketFindsHistoryAbove(t *testing.T) {
+func TestPrefixDirFindsHistoryAbove(t *testing.T) {
 	a := opened(t)(Open("../testdata/pgbackrest-15/archive/shop/15-1/0000000200000000", Options{}))
 	if history, certain := a.History(); !certain || len(history) != 2 {
 		t.Errorf("history %v, certain %v", history, certain)
@@ -287,7 +289,7 @@ func TestTimelines(t *testing.T) {
 
 func TestBadFirstFile(t *testing.T) {
 	wal := xlogtest.New(t, xloggen.Options{}, bulky(3.5))
-	stranger := xlogtest.New(t, xloggen.Options{Version: 15, Seed: 9}, bulky(0.1))
+	otherCluster := xlogtest.New(t, xloggen.Options{Version: 15, Seed: 9}, bulky(0.1))
 	older := xlogtest.New(t, xloggen.Options{Start: 0x500028}, bulky(1.1))
 	first := wal.FS[wal.Segments[0]].Data
 	lowered := bytes.Clone(first)
@@ -295,7 +297,7 @@ func TestBadFirstFile(t *testing.T) {
 	start := wal.Format.SegmentStart(wal.Records[0].LSN)
 	for name, data := range map[string][]byte{
 		"empty": nil, "zeroed": make([]byte, megabyte), "text": []byte("hello, world"), "encrypted": []byte("Salted__12345678"),
-		"foreign": stranger.FS[stranger.Segments[0]].Data, "damaged address": lowered, "recycled": older.FS[older.Segments[0]].Data,
+		"foreign": otherCluster.FS[otherCluster.Segments[0]].Data, "damaged address": lowered, "recycled": older.FS[older.Segments[0]].Data,
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := maps.Clone(wal.FS)
@@ -313,8 +315,8 @@ func TestBadFirstFile(t *testing.T) {
 	}
 	t.Run("Start picks the format", func(t *testing.T) {
 		files := maps.Clone(wal.FS)
-		files[wal.Segments[0]] = stranger.FS[stranger.Segments[0]]
-		if got := opened(t)(OpenFS(files, Options{Start: start + 100})).Format(); got != stranger.Format {
+		files[wal.Segments[0]] = otherCluster.FS[otherCluster.Segments[0]]
+		if got := opened(t)(OpenFS(files, Options{Start: start + 100})).Format(); got != otherCluster.Format {
 			t.Errorf("format %+v", got)
 		}
 	})
@@ -452,8 +454,8 @@ func TestFilesAsPassedAround(t *testing.T) {
 		wantText(t, a.Notes(), "README: it is not WAL")
 	})
 	t.Run("among named files", func(t *testing.T) {
-		files, stranger := maps.Clone(wal.FS), xlogtest.New(t, xloggen.Options{Seed: 3, Start: 0x9000028}, xloggen.Commits(1))
-		files["second"], files["theirs"] = files[wal.Segments[1]], stranger.FS[stranger.Segments[0]]
+		files, otherCluster := maps.Clone(wal.FS), xlogtest.New(t, xloggen.Options{Seed: 3, Start: 0x9000028}, xloggen.Commits(1))
+		files["second"], files["theirs"] = files[wal.Segments[1]], otherCluster.FS[otherCluster.Segments[0]]
 		delete(files, wal.Segments[1])
 		a := opened(t)(OpenFS(files, Options{}))
 		wantSound(t, a, wal.Records)
@@ -517,7 +519,11 @@ func TestSegmentServesAnyOffset(t *testing.T) {
 		for i, off := range []int{0, 700000, 13, megabyte - 100, 8192, megabyte, megabyte - 8192} {
 			n, err := f.ReadAt(p, int64(off))
 			want := plain[off:min(off+len(p), megabyte)]
-			if !bytes.Equal(p[:n], want) || (err == io.EOF) != (n < len(p)) || err != nil && err != io.EOF {
+			rightError := n < len(p) && err == io.EOF
+			if n == len(p) {
+				rightError = err == nil
+			}
+			if !bytes.Equal(p[:n], want) || !rightError {
 				t.Errorf("%T at %d: %d bytes, %v", fsys, off, n, err)
 			}
 			if got := stored.Load(); i == 0 && (got == 0 || got > 80<<10) {
@@ -635,8 +641,9 @@ func FuzzLoosePages(f *testing.F) {
 			}
 			o := ScanOptions{Workers: 1, OnError: func(*Error) error { return nil }}
 			read, err := Scan(t.Context(), a, o, func() noBatch { return noBatch{} }, func(noBatch) error { return nil })
-			if _, failed := a.Audit(t.Context(), o, read); err != nil || failed != nil || a.Format().Validate() != nil || a.Close() != nil {
-				t.Fatal(err, failed, a.Format())
+			_, auditErr := a.Audit(t.Context(), o, read)
+			if err := errors.Join(err, auditErr, a.Format().Validate(), a.Close()); err != nil {
+				t.Fatal(err)
 			}
 		}
 	})

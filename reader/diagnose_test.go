@@ -25,7 +25,7 @@ func threeSegments(t testing.TB, o xloggen.Options) *xlogtest.WAL {
 // A fault in the middle is named, and loses only the records that touch it.
 func TestFaultsWithWALAfterThem(t *testing.T) {
 	const page = secondSegment + 5*pageSize
-	stranger := threeSegments(t, xloggen.Options{Seed: 2})
+	otherCluster := threeSegments(t, xloggen.Options{Seed: 2})
 	for _, c := range []struct {
 		name     string
 		edit     func(wal *xlogtest.WAL)
@@ -42,7 +42,7 @@ func TestFaultsWithWALAfterThem(t *testing.T) {
 		{"zeroed file", func(w *xlogtest.WAL) { clear(bytesAt(w, secondSegment)) }, Damage, "all zeros", secondSegment, thirdSegment},
 		{"short file", func(w *xlogtest.WAL) { f := w.FS[w.Segments[1]]; f.Data = f.Data[:50000] }, Damage, "cut short", secondSegment + 50000, thirdSegment},
 		{"recycled file", func(w *xlogtest.WAL) { copy(bytesAt(w, secondSegment), w.FS[w.Segments[0]].Data) }, Damage, "is recycled", secondSegment, thirdSegment},
-		{"another cluster", func(w *xlogtest.WAL) { w.FS[w.Segments[1]] = stranger.FS[w.Segments[1]] }, Foreign, "another cluster", secondSegment, thirdSegment},
+		{"another cluster", func(w *xlogtest.WAL) { w.FS[w.Segments[1]] = otherCluster.FS[w.Segments[1]] }, Foreign, "another cluster", secondSegment, thirdSegment},
 		{"flipped system id", func(w *xlogtest.WAL) { bytesAt(w, secondSegment)[24] ^= 1 }, Foreign, "another cluster", secondSegment, secondSegment + pageSize},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -57,9 +57,10 @@ func TestFaultsWithWALAfterThem(t *testing.T) {
 			}
 			touches := func(r *xlog.Record) bool { return r.LSN < c.to && r.End > c.from }
 			lost := wal.Records[slices.IndexFunc(wal.Records, touches)]
-			if e := faults[0]; e.Cause != c.cause || e.LSN != lost.LSN || !strings.Contains(e.Error(), c.says) ||
-				!strings.Contains(e.File, wal.Segments[1]) {
-				t.Errorf("cause %d at %v: %v; want cause %d at %v", e.Cause, e.LSN, e, c.cause, lost.LSN)
+			e := faults[0]
+			rightPlace := e.LSN == lost.LSN && strings.Contains(e.File, wal.Segments[1])
+			if e.Cause != c.cause || !rightPlace || !strings.Contains(e.Error(), c.says) {
+				t.Errorf("%v at %v: %v; want %v at %v", e.Cause, e.LSN, e, c.cause, lost.LSN)
 			}
 			if want := startsOf(slices.DeleteFunc(wal.Records, touches)); !slices.Equal(starts, want) {
 				t.Errorf("read %d records, want %d", len(starts), len(want))
@@ -87,8 +88,9 @@ func TestWaysToEnd(t *testing.T) {
 		wal := xlogtest.New(t, xloggen.Options{}, c.step)
 		c.edit(wal)
 		starts, faults, ending := readAll(t, openGenerated(t, wal, Options{}), Range{}, false)
-		if len(faults) > 0 || ending == nil || ending.Cause != c.cause || ending.Last != starts[len(starts)-1] {
-			t.Errorf("%s: faults %v, ending %#v; want cause %d", c.name, faults, ending, c.cause)
+		rightEnding := ending != nil && ending.Cause == c.cause && ending.Last == starts[len(starts)-1]
+		if len(faults) > 0 || !rightEnding {
+			t.Errorf("%s: faults %v, ending %#v; want %v", c.name, faults, ending, c.cause)
 		}
 	}
 }

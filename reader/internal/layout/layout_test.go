@@ -139,7 +139,9 @@ func FuzzHistory(f *testing.F) {
 		}
 		for i, b := range l {
 			start, end, ok := l.Span(b.Timeline)
-			if !ok || start > end || start < end && l.At(start) != b.Timeline || slices.ContainsFunc(l[:i], func(p Branch) bool { return p.Timeline >= b.Timeline }) {
+			wroteItsSpan := start == end || start < end && l.At(start) == b.Timeline
+			outOfOrder := slices.ContainsFunc(l[:i], func(p Branch) bool { return p.Timeline >= b.Timeline })
+			if !ok || !wroteItsSpan || outOfOrder {
 				t.Fatal(l)
 			}
 		}
