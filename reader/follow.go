@@ -21,6 +21,7 @@ func (a *Archive) Follow(ctx context.Context) Follower { return Follower{ctx, a}
 // Records iterates over the records in a range as [Archive.Records] does, but at the
 // end of the WAL it waits for more, by the rules of ScanOptions.Follow. It notices
 // new records, new segments and new timelines, and waits for a missing segment.
+// New files are looked for only if the archive was opened on a directory of segments.
 //
 // The iteration ends silently at the range's End or Before, once the WAL has got
 // that far. Otherwise it ends after yielding one error: the context's when that is
