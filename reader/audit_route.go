@@ -60,7 +60,7 @@ func (u *audit) checkHistories() {
 		return
 	}
 	if f := r.Histories[r.Unreachable]; f != nil {
-		u.add(FindingHistory, a.start, f.Path, false, "no segment is on its path, so recovery to the latest timeline fails: set recovery_target_timeline to %d", r.Ancestry.Newest())
+		u.add(FindingHistory, a.start, f.Path, false, "no segment belongs to its history, so recovery to the latest timeline fails: set recovery_target_timeline to %d", r.Ancestry.Newest())
 	}
 	// Loose pages, and files that the user named one by one, need not come with a
 	// history file, unless the route had to be guessed for lack of it.
@@ -107,12 +107,12 @@ func (u *audit) noteAbandonedBranches() {
 		_, end, isAncestor := u.route.Ancestry.Span(tli)
 		// The branch is put at its switch point, unless its files begin well after that.
 		followsSwitch := end != noBound && end >= first.Start-xlog.LSN(u.format.SegmentSize)
-		at, why := first.Start, "but not where the path is on it"
+		at, why := first.Start, "outside the part of it that is read"
 		switch {
 		case !isAncestor:
 			why = fmt.Sprintf("which timeline %d does not descend from", u.route.Ancestry.Newest())
 		case followsSwitch:
-			at, why = end, fmt.Sprintf("which the path leaves at %v", end)
+			at, why = end, fmt.Sprintf("from which a later timeline branched at %v", end)
 		}
 		u.add(FindingAbandonedBranch, at, first.Path, false, "%s on timeline %d, %s", andMore(len(branches[tli]), "is", "are"), tli, why)
 	}

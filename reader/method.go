@@ -22,7 +22,7 @@ const (
 func ParseMethod(name string) (Method, error) {
 	m, ok := readpath.MethodNamed(name)
 	if !ok {
-		return 0, fmt.Errorf("%q is not a read path: use pread, seek, mmap or direct", name)
+		return 0, fmt.Errorf("%q is not a read method: use pread, seek, mmap or direct", name)
 	}
 	return Method(m), nil
 }

@@ -78,7 +78,7 @@ func Open(path string, m Method) (File, error) {
 	case Direct:
 		return openDirect(path)
 	}
-	return nil, fmt.Errorf("open %s: unknown read path %d", path, m)
+	return nil, fmt.Errorf("open %s: unknown read method %d", path, m)
 }
 
 // unsupported is an error that matches [errors.ErrUnsupported], but has a

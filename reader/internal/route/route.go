@@ -116,7 +116,7 @@ func (r *Route) Guessed() bool { return r.guessNote != "" }
 // Notes returns sentences that tell the user what is unusual about the route.
 func (r *Route) Notes() (notes []string) {
 	if r.Unreachable != 0 {
-		notes = append(notes, fmt.Sprintf("no segment is on the path to timeline %d, so timeline %d is read", r.Unreachable, r.Ancestry.Newest()))
+		notes = append(notes, fmt.Sprintf("no segment belongs to the history of timeline %d, so timeline %d is read", r.Unreachable, r.Ancestry.Newest()))
 	}
 	if r.Guessed() {
 		notes = append(notes, r.guessNote)

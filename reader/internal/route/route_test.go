@@ -94,7 +94,7 @@ func TestChoice(t *testing.T) {
 		{"no history, and none needed", Router{}, "2-2 2-3", "2-2 2-3", false, ""},
 		{"no history", Router{}, "1-1 1-2 1-3 2-2", "1-1 2-2", false, "00000002.history is missing; each timeline is taken"},
 		{"a bad history", Router{}, "5-1 h5", "5-1", false, "h5: it is not a valid history"},
-		{"an expired trial restore", Router{}, "h2 2-3 h3", "2-3", true, "no segment is on the path to timeline 3, so timeline 2 is read"},
+		{"an expired trial restore", Router{}, "h2 2-3 h3", "2-3", true, "no segment belongs to the history of timeline 3, so timeline 2 is read"},
 		{"lost input ends the route", Router{Unreadable: filesNamed("rest")[0]}, "1-1 1-2", "1-1 1-2 rest", true, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -49,7 +49,7 @@ func (fsTree) Split(p string) (dir, name string)           { return path.Dir(p),
 
 func (t fsTree) Open(path string, m readpath.Method) (readpath.File, error) {
 	if m != readpath.Pread {
-		return nil, fmt.Errorf("an fs.FS has no read path %v: %w", m, errors.ErrUnsupported)
+		return nil, fmt.Errorf("an fs.FS has no read method %v: %w", m, errors.ErrUnsupported)
 	}
 	f, err := t.fsys.Open(path)
 	if err != nil {
