@@ -170,9 +170,11 @@ func (p *part) fill(r *Reader, f *Filter, remaining int64) error {
 	if err == nil {
 		p.first, p.prev = r.record.LSN, r.record.Prev
 	}
-	for nextSizeCheck := r.next; err == nil; err = r.read() {
-		p.records++
+	// The limit and the size are looked at together, and only once the reader has reached
+	// nextCheck. No record is shorter than its header, so that is soon enough for the limit.
+	for nextCheck := r.next; err == nil; err = r.read() {
 		if f != nil && !f.Match(&r.record) {
+			p.records++
 			continue
 		}
 		p.passed++
@@ -180,16 +182,14 @@ func (p *part) fill(r *Reader, f *Filter, remaining int64) error {
 			p.addErr = addErr
 			break
 		}
-		if p.passed == remaining {
-			break
-		}
-		if r.next >= nextSizeCheck {
-			if p.batch.Size() >= batchSize {
+		if r.next >= nextCheck {
+			if p.passed == remaining || p.batch.Size() >= batchSize {
 				break
 			}
-			nextSizeCheck = r.next + sizeCheckInterval
+			nextCheck = r.next + xlog.LSN(min(remaining-p.passed, sizeCheckInterval/xlog.RecordHeaderSize))*xlog.RecordHeaderSize
 		}
 	}
+	p.records += p.passed
 	p.end = r.cursor
 	return err
 }

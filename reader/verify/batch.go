@@ -12,11 +12,11 @@ import (
 
 // batch is what verification needs of a run of records.
 type batch struct {
-	first, end xlog.LSN
-	log        txn.Log
-	controls   []controlRecord
-	malformed  []*rmgr.PayloadError
-	decoder    rmgr.Decoder
+	end       xlog.LSN
+	log       txn.Log
+	controls  []controlRecord
+	malformed []*rmgr.PayloadError
+	decoder   rmgr.Decoder
 }
 
 // controlRecord is a record about the log itself, such as a checkpoint. It has the
@@ -29,32 +29,46 @@ type controlRecord struct {
 
 func newBatch() *batch { return new(batch) }
 
-func (b *batch) Size() int { return b.log.Size() + 32*(len(b.controls)+len(b.malformed)) }
+// Size counts the log four times over. The scan then hands batches on while they are small
+// enough to stay in the processor's cache.
+func (b *batch) Size() int { return 4*b.log.Size() + 32*(len(b.controls)+len(b.malformed)) }
 
 func (b *batch) Reset() {
 	b.log.Reset()
-	b.first, b.controls, b.malformed = 0, b.controls[:0], nil
+	b.controls, b.malformed = b.controls[:0], nil
 }
 
 func (b *batch) Add(r *xlog.Record) error {
-	if b.end = r.End; b.first == 0 {
-		b.first = r.LSN
+	b.end = r.End
+	err := b.log.Add(r)
+	switch {
+	case r.Rmgr > xlog.RmgrTransaction:
+		err = b.decoder.Check(r)
+	case r.Rmgr == xlog.RmgrXLOG:
+		err = b.addControl(r)
+	default: // the log has checked the payload
 	}
-	_ = b.log.Add(r) // Check finds the same error, and more
-	if err := b.decoder.Check(r); err != nil {
-		if bad, ok := errors.AsType[*rmgr.PayloadError](err); ok {
-			b.malformed = append(b.malformed, bad)
-		}
-	}
-	if r.Rmgr == xlog.RmgrXLOG && len(r.Blocks) == 0 && r.Version.HasPayloads() {
-		b.addControl(r)
+	if err != nil {
+		b.addMalformed(err)
 	}
 	return nil
 }
 
-func (b *batch) addControl(r *xlog.Record) {
+// first returns where the batch's first record starts.
+func (b *batch) first() xlog.LSN { return b.log.Events()[0].LSN }
+
+func (b *batch) addMalformed(err error) {
+	if bad, ok := errors.AsType[*rmgr.PayloadError](err); ok {
+		b.malformed = append(b.malformed, bad)
+	}
+}
+
+func (b *batch) addControl(r *xlog.Record) error {
+	payload, err := b.decoder.Decode(r)
+	if len(r.Blocks) > 0 || !r.Version.HasPayloads() {
+		return err // it is a page image, or of a major that cannot be decoded
+	}
 	c := controlRecord{at: r.LSN, prev: r.Prev}
-	payload, _ := b.decoder.Decode(r) // Add has noted any error
 	switch p := payload.(type) {
 	case *rmgr.Checkpoint:
 		c.timeline, c.prevTimeline = p.Timeline, p.PrevTimeline
@@ -64,6 +78,7 @@ func (b *batch) addControl(r *xlog.Record) {
 		c.setsMinimal = p.WALLevel == rmgr.WALLevelMinimal
 	}
 	b.controls = append(b.controls, c)
+	return err
 }
 
 // lastCommit returns the time of the batch's last commit, or zero.

@@ -45,11 +45,11 @@ func newChecker(a *reader.Archive) *checker {
 }
 
 func (c *checker) commit(b *batch) error {
-	if n := len(c.marks); n == 0 || b.first-c.marks[n-1].next >= markSpacing {
-		c.marks = append(c.marks, mark{b.first, c.reached})
+	if n := len(c.marks); n == 0 || b.first()-c.marks[n-1].next >= markSpacing {
+		c.marks = append(c.marks, mark{b.first(), c.reached})
 	}
 	c.reached = point{b.end, cmp.Or(b.lastCommit(), c.reached.time)}
-	c.tracker.Apply(&b.log, c.noteBegin)
+	c.followTransactions(&b.log)
 	for _, record := range b.controls {
 		c.check(record)
 	}
@@ -61,19 +61,32 @@ func (c *checker) commit(b *batch) error {
 	return nil
 }
 
-func (c *checker) noteBegin(_ int, e *txn.Event) {
-	if e.Kind != txn.Begin {
-		return
-	}
+func (c *checker) followTransactions(log *txn.Log) {
+	var stamp func(int, *txn.Event)
 	if c.losses > 0 {
-		c.tracker.Open(e.XID).Value = c.losses
-	}
-	if c.newest == 0 || c.newest.Precedes(e.XID) {
-		for _, l := range c.waiting {
-			l.next = e.XID
+		stamp = func(_ int, e *txn.Event) {
+			if e.Kind == txn.Begin {
+				c.tracker.Open(e.XID).Value = c.losses
+			}
 		}
-		c.newest, c.waiting = e.XID, c.waiting[:0]
 	}
+	c.tracker.Apply(log, stamp)
+
+	if newest := log.Newest(); c.isNew(newest) {
+		if len(c.waiting) > 0 {
+			events := log.Events()
+			next := events[slices.IndexFunc(events, func(e txn.Event) bool { return e.Kind == txn.Begin && c.isNew(e.XID) })].XID
+			for _, l := range c.waiting {
+				l.next = next
+			}
+		}
+		c.newest, c.waiting = newest, nil
+	}
+}
+
+// isNew reports whether a transaction is newer than any that has been seen.
+func (c *checker) isNew(xid xlog.XID) bool {
+	return xid != 0 && (c.newest == 0 || c.newest.Precedes(xid))
 }
 
 var kindOf = map[reader.Cause]reader.FindingKind{

@@ -25,6 +25,9 @@ type Batch struct {
 	// classified holds the files that are known not to be catalogs, so that their
 	// images need not be decompressed.
 	classified map[xlog.Relation]struct{}
+	// userTables holds recent files in which an update had a row that no catalog can have,
+	// by the low bits of their relfilenodes. Their further updates need not be decoded.
+	userTables [16]xlog.Relation
 	decoder    rmgr.Decoder
 	restorer   page.Restorer
 	page       *page.Page
@@ -40,11 +43,12 @@ func (b *Batch) Reset() {
 	b.log.Reset()
 	clear(b.changes)
 	clear(b.classified)
+	clear(b.userTables[:])
 	b.changes, b.rows, b.detailBytes, b.last = b.changes[:0], b.rows[:0], 0, 0
 }
 
-// Add takes the next record. The only error is a [*rmgr.PayloadError]. Nothing is
-// learnt from that payload, and the batch can still be used.
+// Add takes the next record. The only error is a [*rmgr.PayloadError], for a payload
+// that may bear on names. Nothing is learnt from it, and the batch can still be used.
 func (b *Batch) Add(r *xlog.Record) error {
 	if b.last == 0 {
 		// Few transactions touch a catalog, and only those are tracked.
@@ -97,6 +101,7 @@ func (b *Batch) addOther(r *xlog.Record) error {
 		if p.Fork == xlog.MainFork || p.Fork == xlog.InitFork {
 			b.keep(r, opCreateFile).rel = p.Relation
 			delete(b.classified, p.Relation)
+			clear(b.userTables[:])
 		}
 	case *rmgr.StorageTruncate:
 		if p.Blocks == 0 {

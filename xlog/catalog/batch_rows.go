@@ -60,16 +60,23 @@ func (b *Batch) keepFileKind(r *xlog.Record, op operation, rel xlog.Relation) {
 }
 
 func (b *Batch) addHeap(r *xlog.Record) error {
-	imaged := b.addImages(r)
-	switch rmgr.OpOf(r) {
-	case rmgr.OpHeapInsert, rmgr.OpHeapInsertInit, rmgr.OpHeapMultiInsert, rmgr.OpHeapMultiInsertInit,
-		rmgr.OpHeapUpdate, rmgr.OpHeapUpdateInit, rmgr.OpHeapHotUpdate, rmgr.OpHeapHotUpdateInit,
-		rmgr.OpHeapDelete, rmgr.OpHeapInplace:
-	default:
-		return nil
+	imaged := notCatalog
+	if len(r.Blocks) != 1 || r.Blocks[0].HasImage {
+		imaged = b.addImages(r)
 	}
 	block := r.Block(0)
 	if block == nil {
+		return nil
+	}
+	userTable := &b.userTables[block.Relation.FileNode%xlog.OID(len(b.userTables))]
+	switch rmgr.OpOf(r) {
+	case rmgr.OpHeapUpdate, rmgr.OpHeapUpdateInit, rmgr.OpHeapHotUpdate, rmgr.OpHeapHotUpdateInit:
+		if *userTable == block.Relation && imaged == notCatalog {
+			return nil
+		}
+	case rmgr.OpHeapInsert, rmgr.OpHeapInsertInit, rmgr.OpHeapMultiInsert, rmgr.OpHeapMultiInsertInit,
+		rmgr.OpHeapDelete, rmgr.OpHeapInplace:
+	default:
 		return nil
 	}
 	payload, err := b.decoder.Decode(r)
@@ -90,6 +97,8 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 			if old := r.Block(1); old != nil {
 				ch.old.Block = old.Number
 			}
+		} else if p.Tuple.Data != nil && block.Relation.FileNode >= xlog.FirstUserOID {
+			*userTable = block.Relation
 		}
 	case *rmgr.HeapDelete:
 		// Every delete is kept, since nothing in the record tells a rewritten catalog

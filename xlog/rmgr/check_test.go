@@ -3,6 +3,8 @@ package rmgr
 import (
 	"slices"
 	"testing"
+
+	"github.com/walsift/walsift/xlog"
 )
 
 // Each real record is tried with its main data and its first block's data cut to
@@ -11,7 +13,8 @@ func TestCheckAgreesWithDecode(t *testing.T) {
 	var d Decoder
 	shortcuts := 0
 	for _, sample := range samples(t) {
-		if !isLongEnough(sample) {
+		isHeap := sample.Rmgr == xlog.RmgrHeap && isUsualHeapRecord(sample)
+		if !isHeap && !isUsualPrune(sample) && !isUsualCommit(sample) {
 			continue // Check is Decode
 		}
 		shortcuts++

@@ -8,19 +8,29 @@ import (
 // Event is one thing that a record says about transactions.
 type Event struct {
 	Kind    Kind
-	Outcome Outcome  // of an End
-	XID     xlog.XID // see the kinds
-	LSN     xlog.LSN // where the record starts
+	Outcome Outcome // of an End
+	flags   eventFlags
+
+	XID xlog.XID // see the kinds
+	LSN xlog.LSN // where the record starts
 
 	// Time is when an End happened. It is zero if the payload could not be read.
 	Time rmgr.Timestamp
-	// Subxacts are the subtransactions that an Assign, a Prepare or an End lists.
-	Subxacts []xlog.XID
 
-	next     xlog.XID // of Running: the xid that will be assigned next
-	prepared bool     // an End is COMMIT PREPARED or ROLLBACK PREPARED
-	shutdown bool     // a Restart is a shutdown checkpoint, not a promotion
+	// An event has no pointer, which makes a log much cheaper to fill.
+	list listBounds // of the subtransactions that it lists, within the log's
 }
+
+// listBounds is part of Log.lists. For Running that is one xid, the next to be assigned.
+type listBounds struct{ start, end uint32 }
+
+type eventFlags uint8
+
+const (
+	endsPrepared eventFlags = 1 << iota // the End is COMMIT PREPARED or ROLLBACK PREPARED
+	isShutdown                          // the Restart is a shutdown checkpoint, not a promotion
+	paired                              // a Begin and its End are in one log, and the End lists no subtransactions
+)
 
 // Kind is a kind of [Event].
 type Kind uint8
@@ -30,7 +40,7 @@ const (
 	// Begin is the first record that XID wrote in a log. A transaction that goes
 	// on for long has further Begins, in later logs or in the same one.
 	Begin Kind = iota + 1
-	// Assign says that Subxacts belong to the top-level transaction XID.
+	// Assign says that some subtransactions belong to the top-level transaction XID.
 	Assign
 	// Prepare is PREPARE TRANSACTION of XID.
 	Prepare

@@ -1,6 +1,8 @@
 package txn
 
 import (
+	"cmp"
+	"encoding/binary"
 	"slices"
 	"unsafe"
 
@@ -16,9 +18,11 @@ type Log struct {
 	// transactions that the caller asks it to, with [Tracker.Open].
 	NoBegins bool
 
-	events     []Event
-	subxacts   []xlog.XID // backs the events' lists
-	prev, last xlog.LSN   // the record before the first, and the last record
+	events []Event
+	lists  []xlog.XID // those of all the events
+	prev   xlog.LSN   // the record before the first
+	after  xlog.LSN   // one more than the last record's LSN, so that zero matches no record
+	newest xlog.XID
 
 	// begun finds a transaction's Begin by the low bits of its xid, which costs
 	// far less than a map lookup for each record. If two transactions share a
@@ -47,26 +51,45 @@ func (l *Log) BeginOf(r *xlog.Record) int {
 	return 0
 }
 
+// Newest returns the newest transaction that has a Begin, or zero.
+func (l *Log) Newest() xlog.XID { return l.newest }
+
 // Size returns about how many bytes the log holds.
-func (l *Log) Size() int { return len(l.events)*int(unsafe.Sizeof(Event{})) + 4*len(l.subxacts) }
+func (l *Log) Size() int { return len(l.events)*int(unsafe.Sizeof(Event{})) + 4*len(l.lists) }
 
 // Reset empties the log, and keeps NoBegins.
-func (l *Log) Reset() { l.events, l.subxacts = l.events[:0], l.subxacts[:0] }
+func (l *Log) Reset() { l.events, l.lists, l.after, l.newest = l.events[:0], l.lists[:0], 0, 0 }
 
 // Add takes the next record. The only error is a [*rmgr.PayloadError], after
 // which the log can still be used: a commit or an abort that cannot be decoded
 // ends its transaction, but none of the subtransactions.
 func (l *Log) Add(r *xlog.Record) error {
-	if r.Prev != l.last || len(l.events) == 0 {
+	if r.Prev+1 != l.after {
 		l.addGap(r)
 	}
-	l.last = r.LSN
+	l.after = r.LSN + 1
 	if slot := &l.begun[uint8(r.XID)]; slot.xid != r.XID && r.XID != 0 && !l.NoBegins {
 		*slot = begin{r.XID, int32(len(l.events))}
 		l.add(Begin, r, r.XID)
+		if l.newest.Precedes(r.XID) || l.newest == 0 {
+			l.newest = r.XID
+		}
 	}
+	if r.Rmgr > xlog.RmgrStandby && r.TopXID == 0 {
+		return nil // as for nearly every record
+	}
+	const timeSize = 8
+	isPlainCommit := r.Rmgr == xlog.RmgrTransaction && r.Info == opcodeCommit && len(r.Main) == timeSize
+	if isPlainCommit && r.TopXID == 0 && r.Version.HasPayloads() { // which is worth not decoding
+		l.addLoneEnd(r, Committed).Time = rmgr.Timestamp(binary.LittleEndian.Uint64(r.Main))
+		return nil
+	}
+	return l.addOther(r)
+}
+
+func (l *Log) addOther(r *xlog.Record) error {
 	if r.TopXID != 0 {
-		l.add(Assign, r, r.TopXID).Subxacts = l.keep(r.XID)
+		l.add(Assign, r, r.TopXID).list = l.keep(r.XID)
 	}
 	switch r.Rmgr {
 	case xlog.RmgrTransaction:
@@ -77,10 +100,27 @@ func (l *Log) Add(r *xlog.Record) error {
 	return nil
 }
 
+// These opcodes of the Transaction resource manager have never changed.
+const opcodeMask, opcodeCommit, opcodeAbort = 0x70, 0x00, 0x20
+
+// add fills the event in where it lies, which is much faster than copying one there.
 func (l *Log) add(kind Kind, r *xlog.Record, xid xlog.XID) *Event {
-	l.events = append(l.events, Event{Kind: kind, XID: xid, LSN: r.LSN})
-	return &l.events[len(l.events)-1]
+	n := len(l.events)
+	if n == cap(l.events) {
+		l.grow()
+	}
+	l.events = l.events[:n+1]
+	e := &l.events[n]
+	*e = Event{}
+	e.Kind, e.XID, e.LSN = kind, xid, r.LSN
+	return e
 }
+
+// grow reaches the size of a scan's batch in a few steps. Those of append are so small that
+// they would leave five times as much garbage.
+//
+//go:noinline
+func (l *Log) grow() { l.events = slices.Grow(l.events, min(3*len(l.events)+16, 1<<14)) }
 
 // addBarrier adds an event after which each transaction needs a new Begin.
 func (l *Log) addBarrier(kind Kind, r *xlog.Record, xid xlog.XID) *Event {
@@ -88,6 +128,9 @@ func (l *Log) addBarrier(kind Kind, r *xlog.Record, xid xlog.XID) *Event {
 	return l.add(kind, r, xid)
 }
 
+// addGap is rare, and inlining it would cost every record some registers.
+//
+//go:noinline
 func (l *Log) addGap(r *xlog.Record) {
 	if len(l.events) == 0 {
 		l.prev = r.Prev
@@ -96,58 +139,74 @@ func (l *Log) addGap(r *xlog.Record) {
 }
 
 // keep copies a list out of the decoder.
-func (l *Log) keep(xids ...xlog.XID) []xlog.XID {
-	if len(xids) == 0 {
-		return nil
-	}
-	l.subxacts = append(l.subxacts, xids...)
-	return slices.Clip(l.subxacts[len(l.subxacts)-len(xids):])
+func (l *Log) keep(xids ...xlog.XID) listBounds {
+	l.lists = append(l.lists, xids...)
+	return listBounds{uint32(len(l.lists) - len(xids)), uint32(len(l.lists))}
 }
+
+func (l *Log) listOf(e *Event) []xlog.XID { return l.lists[e.list.start:e.list.end:e.list.end] }
 
 func (l *Log) addTransactionRecord(r *xlog.Record) error {
 	payload, err := l.decoder.Decode(r)
 	switch p := payload.(type) {
 	case *rmgr.TransactionEnd:
-		e := l.addEnd(r, p.Committed)
-		e.Time, e.Subxacts = p.Time, l.keep(p.Subxacts...)
+		if p.PreparedXID == 0 && len(p.Subxacts) == 0 {
+			l.addLoneEnd(r, outcomeOf(p)).Time = p.Time
+			break
+		}
+		e := l.add(End, r, cmp.Or(p.PreparedXID, r.XID))
+		e.Outcome, e.Time, e.list = outcomeOf(p), p.Time, l.keep(p.Subxacts...)
 		if p.PreparedXID != 0 {
-			e.XID, e.prepared = p.PreparedXID, true
+			e.flags = endsPrepared
+		}
+		if slot := &l.begun[uint8(e.XID)]; slot.xid == e.XID {
+			*slot = begin{}
 		}
 	case *rmgr.Assignment:
-		l.add(Assign, r, p.Top).Subxacts = l.keep(p.Subxacts...)
+		l.add(Assign, r, p.Top).list = l.keep(p.Subxacts...)
 	case *rmgr.Prepare:
-		l.add(Prepare, r, p.XID).Subxacts = l.keep(p.Subxacts...)
+		l.add(Prepare, r, p.XID).list = l.keep(p.Subxacts...)
 	default:
-		// The payload is malformed, or is that of a major that cannot be decoded.
-		// These opcodes have never changed, and without them every transaction of
-		// such a major would stay open.
-		const opcodeMask, commit, abort = 0x70, 0x00, 0x20
-		if opcode := r.Info & opcodeMask; opcode == commit || opcode == abort {
-			l.addEnd(r, opcode == commit)
+		// The payload is malformed, or is that of a major that cannot be decoded. The
+		// opcode must do, or every transaction of such a major would stay open.
+		switch r.Info & opcodeMask {
+		case opcodeCommit:
+			l.addLoneEnd(r, Committed)
+		case opcodeAbort:
+			l.addLoneEnd(r, Aborted)
 		}
 	}
 	return err
 }
 
-func (l *Log) addEnd(r *xlog.Record, committed bool) *Event {
-	if slot := &l.begun[uint8(r.XID)]; slot.xid == r.XID {
-		*slot = begin{}
+func outcomeOf(p *rmgr.TransactionEnd) Outcome {
+	if p.Committed {
+		return Committed
+	}
+	return Aborted
+}
+
+// addLoneEnd ends the record's own transaction, and no subtransaction with it.
+func (l *Log) addLoneEnd(r *xlog.Record, outcome Outcome) *Event {
+	var flags eventFlags
+	if slot := &l.begun[uint8(r.XID)]; slot.xid == r.XID && r.XID != 0 {
+		l.events[slot.event].flags, flags, *slot = paired, paired, begin{}
 	}
 	e := l.add(End, r, r.XID)
-	if e.Outcome = Aborted; committed {
-		e.Outcome = Committed
-	}
+	e.Outcome, e.flags = outcome, flags
 	return e
 }
 
 func (l *Log) addServerRecord(r *xlog.Record) error {
-	switch op := rmgr.OpOf(r); op {
-	case rmgr.OpCheckpointShutdown, rmgr.OpEndOfRecovery: // crash recovery ends with the first of these too
-		l.addBarrier(Restart, r, 0).shutdown = op == rmgr.OpCheckpointShutdown
+	switch rmgr.OpOf(r) {
+	case rmgr.OpCheckpointShutdown: // which also ends crash recovery
+		l.addBarrier(Restart, r, 0).flags = isShutdown
+	case rmgr.OpEndOfRecovery:
+		l.addBarrier(Restart, r, 0)
 	case rmgr.OpRunningXacts:
 		payload, err := l.decoder.Decode(r)
 		if p, ok := payload.(*rmgr.RunningXacts); ok {
-			l.addBarrier(Running, r, p.OldestRunning).next = p.Next
+			l.addBarrier(Running, r, p.OldestRunning).list = l.keep(p.Next)
 		}
 		return err
 	}

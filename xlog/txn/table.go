@@ -42,6 +42,20 @@ func (t *table[T]) add(xid xlog.XID) *Transaction[T] {
 	return tx
 }
 
+// passing returns how many of the first events belong to transactions that the table does
+// not have, and that begin and end within their log.
+func (t *table[T]) passing(events []Event) int {
+	if len(t.overflow) > 0 {
+		return 0 // it is only a shortcut, and this is rare
+	}
+	for i := range events {
+		if e := &events[i]; e.flags != paired || t.slot(e.XID).XID == e.XID {
+			return i
+		}
+	}
+	return len(events)
+}
+
 func (t *table[T]) remove(tx *Transaction[T]) {
 	if tx != t.slot(tx.XID) {
 		delete(t.overflow, tx.XID)

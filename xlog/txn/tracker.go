@@ -64,7 +64,7 @@ type Tracker[T any] struct {
 	open    table[T]
 	parents parents
 	ending  Ending[T] // reused
-	last    xlog.LSN  // the last record applied
+	after   xlog.LSN  // as in the last log applied
 	log     *Log      // for Add
 
 	// stretch numbers the runs of records between gaps, from 1.
@@ -101,17 +101,36 @@ func (t *Tracker[T]) Apply(l *Log, before func(i int, e *Event)) {
 		return
 	}
 	first := 0
-	if t.stretch > 0 && l.prev == t.last {
+	if t.stretch > 0 && l.prev+1 == t.after {
 		first = 1
 	}
-	for i := first; i < len(l.events); i++ {
-		e := &l.events[i]
+	// If the caller only wants to know what is open, a transaction that began and ended
+	// within the log need not pass through the table.
+	unobserved := before == nil && t.OnEnd == nil && t.Merge == nil
+	events := l.events
+	for i := first; i < len(events); i++ {
+		if unobserved {
+			if i += t.open.passing(events[i:]); i == len(events) {
+				break
+			}
+		}
+		e := &events[i]
 		if before != nil {
 			before(i, e)
 		}
-		t.apply(e)
+		switch e.Kind {
+		case Begin:
+			tx := t.Open(e.XID)
+			if tx.stretch = t.stretch; tx.First == 0 {
+				tx.First = e.LSN
+			}
+		case End:
+			t.end(e, l.listOf(e))
+		default:
+			t.applyOther(e, l.listOf(e))
+		}
 	}
-	t.last = l.last
+	t.after = l.after
 }
 
 // Find returns an open transaction, or nil. The pointer is valid until the
@@ -148,19 +167,14 @@ func (t *Tracker[T]) Len() int { return t.open.count }
 // All iterates over the open transactions and subtransactions, in no fixed order.
 func (t *Tracker[T]) All() iter.Seq[*Transaction[T]] { return t.open.all }
 
-func (t *Tracker[T]) apply(e *Event) {
+func (t *Tracker[T]) applyOther(e *Event, list []xlog.XID) {
 	switch e.Kind {
-	case Begin:
-		tx := t.Open(e.XID)
-		tx.First, tx.stretch = cmp.Or(tx.First, e.LSN), t.stretch
-	case End:
-		t.end(e)
 	case Assign:
-		t.assign(e.XID, e.Subxacts)
+		t.assign(e.XID, list)
 	case Prepare:
-		t.prepare(e)
+		t.prepare(e.XID, list)
 	case Running:
-		t.firstWhole = cmp.Or(t.firstWhole, e.next)
+		t.firstWhole = cmp.Or(t.firstWhole, list[0])
 		t.allWhole = t.allWhole || !e.XID.Precedes(t.firstWhole)
 		t.lose(e.LSN, func(tx *Transaction[T]) bool { return tx.XID.Precedes(e.XID) })
 	case Restart:
@@ -202,30 +216,30 @@ func (t *Tracker[T]) merge(top *Transaction[T], subxacts []xlog.XID) {
 }
 
 // prepare lets a transaction and its subtransactions outlive a restart.
-func (t *Tracker[T]) prepare(e *Event) {
-	if tx := t.open.find(e.XID); tx != nil {
+func (t *Tracker[T]) prepare(top xlog.XID, subxacts []xlog.XID) {
+	if tx := t.open.find(top); tx != nil {
 		tx.Prepared = true
 	}
-	for _, xid := range e.Subxacts {
+	for _, xid := range subxacts {
 		if sub := t.open.find(xid); sub != nil {
-			sub.Top, sub.Prepared = e.XID, true
+			sub.Top, sub.Prepared = top, true
 		}
 	}
 }
 
-func (t *Tracker[T]) end(e *Event) {
+func (t *Tracker[T]) end(e *Event, subxacts []xlog.XID) {
 	if t.Merge != nil {
 		top := t.Open(e.XID)
-		if t.merge(top, e.Subxacts); top.XID != e.XID {
+		if t.merge(top, subxacts); top.XID != e.XID {
 			return // a subtransaction that was merged is rolled back
 		}
 	}
 	ending := t.take(e.XID, e.Outcome, e.LSN)
-	ending.Time, ending.Subxacts = e.Time, e.Subxacts
-	if e.prepared && ending.First == 0 { // not even its PREPARE was read
+	ending.Time, ending.Subxacts = e.Time, subxacts
+	if e.flags&endsPrepared != 0 && ending.First == 0 { // not even its PREPARE was read
 		ending.MayBeginEarlier = true
 	}
-	for _, xid := range e.Subxacts {
+	for _, xid := range subxacts {
 		if sub := t.open.find(xid); sub != nil {
 			sub.Top = e.XID
 			ending.Subtransactions = append(ending.Subtransactions, *sub)
@@ -242,7 +256,7 @@ func (t *Tracker[T]) restart(e *Event) {
 	for tx := range t.open.all {
 		tx.partial = t.mayBeginEarlier(tx)
 	}
-	t.allWhole = t.allWhole || e.shutdown
+	t.allWhole = t.allWhole || e.flags&isShutdown != 0
 }
 
 func (t *Tracker[T]) mayBeginEarlier(tx *Transaction[T]) bool {

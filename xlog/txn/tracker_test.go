@@ -193,6 +193,31 @@ func TestBatchesDoNotChangeTheEndings(t *testing.T) {
 	}
 }
 
+// A tracker with no callbacks takes a shortcut.
+func TestOpenTransactionsDoNotDependOnCallbacks(t *testing.T) {
+	open := func(tracker *Tracker[int]) (all []Transaction[int]) {
+		for tx := range tracker.All() {
+			all = append(all, *tx)
+		}
+		slices.SortFunc(all, func(x, y Transaction[int]) int { return x.XID.Compare(y.XID) })
+		return all
+	}
+	for _, name := range []string{"all-18", "pgbench-18"} {
+		silent, observed := new(Tracker[int]), &Tracker[int]{OnEnd: func(*Ending[int]) {}}
+		for batch := range slices.Chunk(recordsOf(t, name), 50) {
+			var log Log
+			for _, r := range batch {
+				_ = log.Add(r)
+			}
+			silent.Apply(&log, nil)
+			observed.Apply(&log, nil)
+			if got, want := open(silent), open(observed); !slices.Equal(got, want) {
+				t.Fatalf("%s at %v: got %+v, want %+v", name, batch[0].LSN, got, want)
+			}
+		}
+	}
+}
+
 func TestMalformedCommitStillEnds(t *testing.T) {
 	records := script(t, "write 10, write 11, commit 10 11")
 	records[2].Main = records[2].Main[:14]

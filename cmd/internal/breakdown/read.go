@@ -2,6 +2,7 @@ package breakdown
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/walsift/walsift/cmd/internal/checked"
@@ -99,6 +100,12 @@ func (f *filtered[A]) Add(r *xlog.Record) error {
 func scan[A aggregate](ctx context.Context, a *reader.Archive, o checked.Options, fresh func() A, join func(A)) (reader.Summary, error) {
 	if o.Limit > 0 {
 		o.Range, o.Limit = rangeOfLimit(ctx, a, o), 0
+	}
+	if reflect.ValueOf(o.Filter).IsZero() { // which spares each record two calls
+		return checked.Scan(ctx, a, o, fresh, func(b A) error {
+			join(b)
+			return nil
+		})
 	}
 	filter := o.Filter
 	o.Filter = reader.Filter{}

@@ -17,7 +17,8 @@ type namedRelations struct {
 }
 
 func (b *namedRelations) Add(r *xlog.Record) error {
-	return cmp.Or(b.relations.Add(r), b.names.Add(r))
+	_ = b.relations.Add(r) // counting cannot fail
+	return b.names.Add(r)
 }
 
 func (b *namedRelations) Skip(r *xlog.Record) {

@@ -1,7 +1,6 @@
 package find
 
 import (
-	"cmp"
 	"unsafe"
 
 	"github.com/walsift/walsift/xlog"
@@ -57,7 +56,8 @@ func (b *batch) Reset() {
 }
 
 func (b *batch) Add(r *xlog.Record) error {
-	err := cmp.Or(b.names.Add(r), b.log.Add(r))
+	err := b.names.Add(r)
+	_ = b.log.Add(r) // the catalog has returned any error
 	if r.Rmgr != xlog.RmgrHeap {
 		return err
 	}
