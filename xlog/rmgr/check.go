@@ -12,7 +12,7 @@ func (d *Decoder) Check(r *xlog.Record) error {
 }
 
 func (d *Decoder) checkOther(r *xlog.Record) error {
-	if isUsualPrune(r) || isUsualCommit(r) {
+	if isUsualPrune(r) || isUsualCommit(r) || isWholeMultiInsert(r) {
 		return nil
 	}
 	_, err := d.Decode(r)
@@ -79,4 +79,25 @@ func isUsualPrune(r *xlog.Record) bool {
 		return end <= len(data)
 	}
 	return end+2 <= len(data) && end+2+2*int(le.Uint16(data[end:])) <= len(data)
+}
+
+// isWholeMultiInsert steps over the tuples, of which COPY puts hundreds in one record.
+func isWholeMultiInsert(r *xlog.Record) bool {
+	isMultiInsert := r.Rmgr == xlog.RmgrHeap2 && r.Info&^initPage == 0x50
+	if !isMultiInsert || len(r.Main) < 4 || len(r.Blocks) == 0 {
+		return false
+	}
+	count, data := int(le.Uint16(r.Main[2:])), r.Blocks[0].Data
+	if listsOffsets := r.Info&initPage == 0; listsOffsets && len(r.Main) < 4+2*count {
+		return false
+	}
+	const header = 7 // a tuple's length, then the fields of a HeapTuple
+	at := 0
+	for range count {
+		if at += at & 1; at+header > len(data) {
+			return false
+		}
+		at += header + int(le.Uint16(data[at:]))
+	}
+	return at <= len(data)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/walsift/walsift/xlog"
 )
@@ -224,7 +225,9 @@ func appendOffsets[N uint16 | uint32 | int](dst []uint16, c *cursor, n N) []uint
 
 // appendIDs reads n identifiers.
 func appendIDs[T xlog.XID | xlog.OID](dst []T, c *cursor, n uint32) []T {
-	for range fit(c, n, 4) {
+	count := fit(c, n, 4)
+	dst = slices.Grow(dst, count) // a commit can list millions
+	for range count {
 		dst = append(dst, T(c.u32()))
 	}
 	return dst

@@ -64,6 +64,18 @@ func (t *table[T]) remove(tx *Transaction[T]) {
 	t.count--
 }
 
+// release is remove, but returns the transaction as it was.
+func (t *table[T]) release(tx *Transaction[T]) *Transaction[T] {
+	if tx != t.slot(tx.XID) {
+		delete(t.overflow, tx.XID)
+		t.count--
+		return tx
+	}
+	released := *tx
+	t.remove(tx)
+	return &released
+}
+
 func (t *table[T]) all(yield func(*Transaction[T]) bool) {
 	for i := 0; i < len(t.slots) && t.count > 0; i++ {
 		if tx := &t.slots[i]; tx.held && !yield(tx) {

@@ -37,7 +37,7 @@ type Ending[T any] struct {
 	// those of them that the tracker held. If a transaction is Lost, each of its
 	// subtransactions has an ending of its own instead.
 	Subxacts        []xlog.XID
-	Subtransactions []Transaction[T]
+	Subtransactions []*Transaction[T]
 
 	// MayBeginEarlier says that some of the transaction's records may not have been
 	// read. It is false only if a shutdown checkpoint or a list of running transactions
@@ -239,11 +239,11 @@ func (t *Tracker[T]) end(e *Event, subxacts []xlog.XID) {
 	if e.flags&endsPrepared != 0 && ending.First == 0 { // not even its PREPARE was read
 		ending.MayBeginEarlier = true
 	}
+	ending.Subtransactions = slices.Grow(ending.Subtransactions, min(len(subxacts), t.Len()))
 	for _, xid := range subxacts {
 		if sub := t.open.find(xid); sub != nil {
 			sub.Top = e.XID
-			ending.Subtransactions = append(ending.Subtransactions, *sub)
-			t.open.remove(sub)
+			ending.Subtransactions = append(ending.Subtransactions, t.open.release(sub))
 		}
 	}
 	t.report(ending)

@@ -161,8 +161,8 @@ func (c *collector) examine(e *txn.Ending[transaction], storage catalog.Commit) 
 	x := suspect{xid: e.XID, first: e.LSN, commit: e.LSN, time: e.Time.Time(), partial: e.MayBeginEarlier, storage: storage}
 	x.commitsBefore = c.commits
 	c.include(&x, &e.Transaction)
-	for i := range e.Subtransactions {
-		c.include(&x, &e.Subtransactions[i])
+	for _, sub := range e.Subtransactions {
+		c.include(&x, sub)
 	}
 	if !c.options.covers(x.time) || !c.trim(&x) {
 		return

@@ -192,7 +192,7 @@ func TestTrackerAgreesWithTheServer(t *testing.T) {
 
 			status, rows, lost := map[xlog.XID]string{}, 0, 0
 			tracker := txn.Tracker[int]{OnEnd: func(e *txn.Ending[int]) {
-				for _, tx := range append(e.Subtransactions, e.Transaction) {
+				for _, tx := range append(e.Subtransactions, &e.Transaction) {
 					if status[tx.XID] != "in progress" && tx.First != 0 {
 						t.Errorf("%d ends twice", tx.XID)
 					}
