@@ -7,11 +7,11 @@ import (
 
 func TestPrecedesWrapsAround(t *testing.T) {
 	for _, pair := range [][2]XID{{3, 4}, {1<<31 - 1, 1 << 31}, {1<<32 - 1, FirstNormalXID}, {1000, 1000 + 1<<31 - 1}} {
-		older, newer := pair[0], pair[1]
-		if !older.Precedes(newer) || newer.Precedes(older) || older.Precedes(older) {
+		older, same, newer := pair[0], pair[0], pair[1]
+		if !older.Precedes(newer) || newer.Precedes(older) || older.Precedes(same) {
 			t.Errorf("%d must precede %d, and nothing precedes itself", older, newer)
 		}
-		if got := [3]int{older.Compare(newer), older.Compare(older), newer.Compare(older)}; got != [3]int{-1, 0, 1} {
+		if got := [3]int{older.Compare(newer), older.Compare(same), newer.Compare(older)}; got != [3]int{-1, 0, 1} {
 			t.Errorf("%d and %d compare as %v", older, newer, got)
 		}
 	}

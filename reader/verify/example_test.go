@@ -3,7 +3,6 @@ package verify_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/walsift/walsift/reader"
@@ -13,12 +12,12 @@ import (
 func Example() {
 	wal, err := reader.Open("../../testdata/diverged-18", reader.Options{Audit: true})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer wal.Close()
 	report, err := verify.Run(context.Background(), wal, verify.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println("sound:", report.OK())
 	fmt.Println("restorable to", report.RestorableTo, "at", report.RestorableToTime.Format(time.DateTime), "via timelines", report.Via)

@@ -2,7 +2,6 @@ package catalog_test
 
 import (
 	"fmt"
-	"log"
 
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -12,17 +11,17 @@ import (
 func Example() {
 	wal, err := reader.Open("../../testdata/incident-18", reader.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer wal.Close()
 
 	names := catalog.New(catalog.Options{})
 	for record, err := range wal.Records(reader.Range{}) {
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		if err := names.Add(record); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 	}
 	names.Finish()

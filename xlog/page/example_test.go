@@ -2,7 +2,6 @@ package page_test
 
 import (
 	"fmt"
-	"log"
 
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -13,7 +12,7 @@ import (
 func Example() {
 	wal, err := reader.Open("../../testdata/incident-18", reader.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer wal.Close()
 	orders := xlog.Relation{Tablespace: 1663, Database: 16384, FileNode: 16397}
@@ -22,11 +21,11 @@ func Example() {
 	var p page.Page
 	for record, err := range wal.Records(reader.Range{}) {
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		if b := record.Block(0); b != nil && b.HasImage && b.Relation == orders && b.Fork == xlog.MainFork {
 			if err := restorer.Restore(&p, &b.Image); err != nil {
-				log.Fatal(err)
+				panic(err)
 			}
 			break
 		}
@@ -38,7 +37,7 @@ func Example() {
 		}
 		tuple, err := p.Tuple(pointer)
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Printf("%d: xmin %d, xmax %d, %d columns in %d bytes\n", n, tuple.Xmin, tuple.Xmax, tuple.ColumnCount(), len(tuple.Columns()))
 	}

@@ -305,6 +305,9 @@ func FuzzPayload(f *testing.F) {
 		if text != wantText || fields != wantFields || (err == nil) != (wantErr == nil) {
 			t.Fatalf("reused: %q %s %v\n fresh: %q %s %v", text, fields, err, wantText, wantFields, wantErr)
 		}
+		if checkErr := reused.Check(r); (checkErr == nil) != (err == nil) {
+			t.Fatalf("decoding: %v; checking: %v", err, checkErr)
+		}
 		if !bytes.Equal(r.Main, main) || !bytes.Equal(r.Blocks[0].Data, data) {
 			t.Fatal("decoding changed the record")
 		}

@@ -3,7 +3,6 @@ package txn_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog/rmgr"
@@ -14,7 +13,7 @@ import (
 func Example() {
 	wal, err := reader.Open("../../testdata/incident-18", reader.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer wal.Close()
 
@@ -29,11 +28,11 @@ func Example() {
 	}}
 	for record, err := range wal.Records(reader.Range{}) {
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		tx, err := tracker.Add(record)
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		if tx != nil && rmgr.OpOf(record) == rmgr.OpHeapDelete {
 			tx.Value++
@@ -46,7 +45,7 @@ func Example() {
 func ExampleLog() {
 	wal, err := reader.Open("../../testdata/incident-18", reader.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer wal.Close()
 
@@ -58,7 +57,7 @@ func ExampleLog() {
 		return nil
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(outcomes, "and", tracker.Len(), "still open")
 	// Output: map[committed:547 aborted:13] and 0 still open

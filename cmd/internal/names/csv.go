@@ -14,7 +14,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	utf "golang.org/x/text/encoding/unicode"
 
@@ -164,7 +163,7 @@ func decodeText(data []byte) (string, error) {
 		return "", errors.New("it is a workbook or an archive: save it as CSV")
 	}
 	// These are the encodings that a list may have had since its first format version.
-	var saved encoding.Encoding = utf.UTF8
+	saved := utf.UTF8
 	switch start := string(data[:min(len(data), 2)]); {
 	case start == "\xFF\xFE", strings.IndexByte(start, 0) == 1:
 		saved, data = utf.UTF16(utf.LittleEndian, utf.IgnoreBOM), data[:len(data)&^1]
