@@ -1,5 +1,6 @@
 VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty))
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
+PGO_PLATFORMS ?= $(PLATFORMS)
 FUZZ      ?= .
 FUZZTIME  ?= 30s
 BENCH_DIR ?= .cache/bench
@@ -13,7 +14,7 @@ GOBUILD = CGO_ENABLED=0 go build -tags urfave_cli_no_docs -trimpath -ldflags '-s
 .PHONY: build test lint fuzz bench pgo dist clean
 
 build:
-	$(GOBUILD) -o walsift ./cmd/walsift
+	$(GOBUILD) -pgo=auto -o walsift ./cmd/walsift
 
 test:
 	go test ./...
@@ -42,6 +43,7 @@ pgo:
 	TZ=UTC WALSIFT_BENCH_WAL='$(BENCH_DIR)/tpcb' $$dir/walsift.test -test.run '^$$' -test.bench Commands \
 		-test.benchtime 5s -test.cpuprofile cmd/walsift/default.pgo
 
+# Only the platforms in PGO_PLATFORMS are compiled with the profile, for which every dependency is compiled again.
 dist: build
 	rm -rf dist
 	mkdir -p dist/stage/man dist/stage/completions
@@ -53,7 +55,8 @@ dist: build
 	set -e; for platform in $(PLATFORMS); do \
 		name=walsift_$(VERSION)_$$platform; \
 		cp -R dist/stage dist/$$name; \
-		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(GOBUILD) -o dist/$$name/ ./cmd/walsift; \
+		case ' $(PGO_PLATFORMS) ' in *" $$platform "*) pgo=auto ;; *) pgo=off ;; esac; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(GOBUILD) -pgo=$$pgo -o dist/$$name/ ./cmd/walsift; \
 		case $$platform in \
 		windows_*) (cd dist && zip -qrX $$name.zip $$name) ;; \
 		*) tar -C dist --owner=0 --group=0 -czf dist/$$name.tar.gz $$name ;; \

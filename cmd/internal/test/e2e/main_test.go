@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -22,17 +23,22 @@ const moduleRoot = "../../../.."
 
 var moduleDirs = []string{"cmd", "reader", "stats", "xlog"}
 
-var update = flag.Bool("update", false, "have the tests that are run rewrite their files in testdata")
+var (
+	update   = flag.Bool("update", false, "have the tests that are run rewrite their files in testdata")
+	program  = flag.String("program", "", "test this build of walsift, given by its absolute path, instead of building one")
+	emulator = flag.String("emulator", "", "run -program through this emulator of qemu-user, such as qemu-aarch64")
+)
 
 // binary is the program under test, and waldumpLink the same under the name
 // pg_waldump. Every user may run them.
 var binary, waldumpLink string
 
 func TestMain(m *testing.M) {
+	flag.Parse()
 	dir, err := os.MkdirTemp("", "walsift-e2e")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		err = build(dir)
+		err = install(dir)
 	}
 	if err != nil {
 		panic(err)
@@ -40,13 +46,26 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func build(dir string) error {
+func install(dir string) error {
 	suffix := ""
 	if runtime.GOOS == "windows" {
 		suffix = ".exe"
 	}
 	binary, waldumpLink = filepath.Join(dir, "walsift"+suffix), filepath.Join(dir, "pg_waldump"+suffix)
-	args := []string{"build", "-pgo=off", "-o", binary}
+	var err error
+	switch {
+	case *emulator != "": // -0 passes on the name by which the program was called
+		err = os.WriteFile(binary, fmt.Appendf(nil, "#!/bin/sh\nexec %s -0 \"$0\" '%s' \"$@\"\n", *emulator, *program), 0o755)
+	case *program != "":
+		err = os.Symlink(*program, binary)
+	default:
+		err = build(binary)
+	}
+	return cmp.Or(err, os.Link(binary, waldumpLink), os.Chmod(dir, 0o755))
+}
+
+func build(output string) error {
+	args := []string{"build", "-pgo=off", "-o", output}
 	if raceEnabled() {
 		args = append(args, "-race")
 		// Or each run of the program ends with a second's sleep.
@@ -57,10 +76,7 @@ func build(dir string) error {
 	if out, err := exec.Command("go", append(args, moduleRoot+"/cmd/walsift")...).CombinedOutput(); err != nil {
 		return fmt.Errorf("building walsift: %w\n%s", err, out)
 	}
-	if err := os.Link(binary, waldumpLink); err != nil {
-		return err
-	}
-	return os.Chmod(dir, 0o755)
+	return nil
 }
 
 // raceEnabled reports whether the tests, and so the program, run under the race
