@@ -8,13 +8,16 @@ RUNS      ?= 5
 ROWS      ?=
 WALSIFT_TOOLS ?= /opt/walsift
 
+# Were it named default.pgo, go test ./... would compile every dependency twice.
+PROFILE = cmd/walsift/release.pgo
+
 # The tag leaves out urfave/cli's Markdown library, which is unused and slows start-up.
 GOBUILD = CGO_ENABLED=0 go build -tags urfave_cli_no_docs -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
 .PHONY: build test lint fuzz bench pgo dist clean
 
 build:
-	$(GOBUILD) -pgo=auto -o walsift ./cmd/walsift
+	$(GOBUILD) -pgo=$(PROFILE) -o walsift ./cmd/walsift
 
 test:
 	go test ./...
@@ -39,9 +42,9 @@ bench: build
 # Renews the profile that guides the compiler, on the TPC-B input that bench has made.
 pgo:
 	set -e; dir=$$(mktemp -d); trap 'rm -r $$dir' EXIT; \
-	CGO_ENABLED=0 go test -c -trimpath -pgo off -o $$dir/walsift.test ./cmd/walsift; \
+	CGO_ENABLED=0 go test -c -trimpath -o $$dir/walsift.test ./cmd/walsift; \
 	TZ=UTC WALSIFT_BENCH_WAL='$(BENCH_DIR)/tpcb' $$dir/walsift.test -test.run '^$$' -test.bench Commands \
-		-test.benchtime 5s -test.cpuprofile cmd/walsift/default.pgo
+		-test.benchtime 5s -test.cpuprofile $(PROFILE)
 
 # Only the platforms in PGO_PLATFORMS are compiled with the profile, for which every dependency is compiled again.
 dist: build
@@ -55,7 +58,7 @@ dist: build
 	set -e; for platform in $(PLATFORMS); do \
 		name=walsift_$(VERSION)_$$platform; \
 		cp -R dist/stage dist/$$name; \
-		case ' $(PGO_PLATFORMS) ' in *" $$platform "*) pgo=auto ;; *) pgo=off ;; esac; \
+		case ' $(PGO_PLATFORMS) ' in *" $$platform "*) pgo=$(PROFILE) ;; *) pgo=off ;; esac; \
 		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(GOBUILD) -pgo=$$pgo -o dist/$$name/ ./cmd/walsift; \
 		case $$platform in \
 		windows_*) (cd dist && zip -qrX $$name.zip $$name) ;; \

@@ -65,7 +65,7 @@ func install(dir string) error {
 }
 
 func build(output string) error {
-	args := []string{"build", "-pgo=off", "-o", output}
+	args := []string{"build", "-o", output}
 	if raceEnabled() {
 		args = append(args, "-race")
 		// Or each run of the program ends with a second's sleep.
