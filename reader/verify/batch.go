@@ -29,9 +29,9 @@ type controlRecord struct {
 
 func newBatch() *batch { return new(batch) }
 
-// Size counts the log four times over. The scan then hands batches on while they are small
+// Size counts the log twice over. The scan then hands batches on while they are small
 // enough to stay in the processor's cache.
-func (b *batch) Size() int { return 4*b.log.Size() + 32*(len(b.controls)+len(b.malformed)) }
+func (b *batch) Size() int { return 2*b.log.Size() + 32*(len(b.controls)+len(b.malformed)) }
 
 func (b *batch) Reset() {
 	b.log.Reset()
