@@ -87,7 +87,7 @@ func (u *audit) checkFile(f auditedFile, lastShort xlog.LSN) {
 	case f.Name.Partial && f.onRoute:
 		u.add(FindingPartial, f.Start, f.Path, false, "the segment is unfinished; a server takes it only at full size and without .partial in its name")
 	case f.Name.Partial:
-		u.add(FindingPartial, f.Start, f.Path, false, "another file has the same WAL, so this one is not needed")
+		u.add(FindingPartial, f.Start, f.Path, false, "another file covers this range, so this one is not needed")
 	}
 }
 

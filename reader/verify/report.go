@@ -23,7 +23,7 @@ type Report struct {
 	Via              []xlog.Timeline // the timelines from Start to RestorableTo
 
 	// SoundFrom is where the WAL resumes after the last lost record, if it is sound
-	// from there to End. A base backup started after it can still be restored.
+	// from there to End. A base backup that started there or later can use that WAL.
 	SoundFrom xlog.LSN
 
 	Problems []Problem // in order of position, as are the notes

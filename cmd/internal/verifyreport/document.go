@@ -29,7 +29,7 @@ func Document(r *verify.Report, zone *time.Location) *render.Document {
 		d.Say("%s: %s: %s.", n.Kind, n.File, n.Message)
 	}
 	if r.SoundFrom != 0 {
-		d.Say("The WAL is sound again from %v to %v. A base backup started after %[1]v can still be restored.", r.SoundFrom, r.End)
+		d.Say("The WAL is sound again from %v to %v. A base backup that started at %[1]v or later can use it.", r.SoundFrom, r.End)
 	}
 	d.Say("%s", verdict(r, zone))
 	return d
