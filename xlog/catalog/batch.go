@@ -23,8 +23,8 @@ type Batch struct {
 	version     xlog.Version
 
 	// classified holds the files that are known not to be catalogs, so that their
-	// images need not be decompressed.
-	classified map[xlog.Relation]struct{}
+	// images need not be decompressed, and the last change that told each one's kind.
+	classified map[xlog.Relation]operation
 	// userTables holds recent files in which an update had a row that no catalog can have,
 	// by the low bits of their relfilenodes. Their further updates need not be decoded.
 	userTables [16]xlog.Relation
@@ -118,6 +118,8 @@ func (b *Batch) addOther(r *xlog.Record) error {
 			ch.detail = &detail{files: []xlog.Relation{{Tablespace: p.SourceTablespace, Database: p.SourceDatabase}}}
 		}
 	case *rmgr.DatabaseDrop:
+		clear(b.classified)
+		clear(b.userTables[:])
 		for _, tablespace := range p.Tablespaces {
 			b.keep(r, opDropDatabase).rel = xlog.Relation{Tablespace: tablespace, Database: p.Database}
 		}

@@ -6,13 +6,6 @@ import (
 	"github.com/walsift/walsift/xlog/rmgr"
 )
 
-func (b *Batch) markClassified(rel xlog.Relation) {
-	if b.classified == nil {
-		b.classified = map[xlog.Relation]struct{}{}
-	}
-	b.classified[rel] = struct{}{}
-}
-
 // addImages keeps the record's images of catalog pages, and returns which catalog
 // they are of. An image that cannot be restored names nothing.
 func (b *Batch) addImages(r *xlog.Record) (found catalogKind) {
@@ -34,7 +27,7 @@ func (b *Batch) addImages(r *xlog.Record) (found catalogKind) {
 		}
 		switch kind, final := classifyPage(b.page, r.Version, rel); {
 		case kind == toastTable:
-			b.keepFileKind(r, opToastSeen, rel)
+			b.keepFileKind(r, opChunkSeen, rel)
 		case kind != notCatalog:
 			slots, _ := catalogTuples(b.page, r.Version, kind, block.Number)
 			ch := b.keep(r, opImage)
@@ -44,19 +37,23 @@ func (b *Batch) addImages(r *xlog.Record) (found catalogKind) {
 		case isIndexPage(b.page):
 			b.keepFileKind(r, opIndexSeen, rel)
 		case final:
-			b.markClassified(rel)
+			b.keepFileKind(r, opOtherSeen, rel)
 		}
 	}
 	return found
 }
 
-// keepFileKind notes, once for each file, that its contents are those of a TOAST
-// table, a sequence or an index.
+// keepFileKind notes what a file's contents say of its kind. Of mere appearances only
+// the first counts, here as in the catalog, so it does not matter where a batch starts.
 func (b *Batch) keepFileKind(r *xlog.Record, op operation, rel xlog.Relation) {
-	if _, done := b.classified[rel]; !done {
-		b.keep(r, op).rel = rel
-		b.markClassified(rel)
+	before, seen := b.classified[rel]
+	if certain := op == opToastSeen || op == opSequenceSeen; seen && (op == before || !certain) {
+		return
 	}
+	if b.classified == nil {
+		b.classified = map[xlog.Relation]operation{}
+	}
+	b.keep(r, op).rel, b.classified[rel] = rel, op
 }
 
 func (b *Batch) addHeap(r *xlog.Record) error {
@@ -82,6 +79,9 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 	payload, err := b.decoder.Decode(r)
 	switch p := payload.(type) {
 	case *rmgr.HeapInsert:
+		if p.Flags&rmgr.InsertOnToastRelation != 0 && block.Relation.FileNode >= xlog.FirstUserOID {
+			b.keepFileKind(r, opToastSeen, block.Relation)
+		}
 		b.addRow(r, opInsert, block, p.Offset, &p.Tuple, 0, imaged)
 	case *rmgr.HeapMultiInsert:
 		for i, offset := range p.Offsets {
@@ -127,8 +127,12 @@ func (b *Batch) addRow(r *xlog.Record, op operation, block *xlog.Block, offset u
 	if columns = t.Columns(); columns != nil {
 		kind = catalogOfWidth(r.Version, block.Relation, t.ColumnCount())
 		if kind == toastTable {
-			if _, sure := columns.chunk(); sure && op == opInsert {
-				b.keepFileKind(r, opToastSeen, block.Relation)
+			switch could, likely := columns.chunk(t.InfoMask); {
+			case op != opInsert:
+			case likely:
+				b.keepFileKind(r, opChunkSeen, block.Relation)
+			case !could:
+				b.keepFileKind(r, opOtherSeen, block.Relation)
 			}
 			return nil
 		}

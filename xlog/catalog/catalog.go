@@ -55,6 +55,7 @@ type Catalog struct {
 	last             xlog.LSN // the last record read
 	mirrors          map[xlog.Relation]*mirror
 	classOf          map[xlog.OID]xlog.Relation // each database's pg_class, once it is known
+	notToast         map[xlog.Relation]bool     // files in which something other than a chunk was seen
 	unconfirmedPages int                        // held of files that may not be catalogs
 	tracker          txn.Tracker[*transaction]
 	endings          endings
@@ -71,6 +72,7 @@ func New(o Options) *Catalog {
 		objects:   map[objectKey]*object{},
 		listed:    map[xlog.Relation]*listing{},
 		mirrors:   map[xlog.Relation]*mirror{},
+		notToast:  map[xlog.Relation]bool{},
 		classOf:   map[xlog.OID]xlog.Relation{},
 	}
 	c.tracker.OnEnd = c.end

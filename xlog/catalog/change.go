@@ -36,7 +36,9 @@ const (
 	opUpdate
 	opDelete
 	opInplace
-	opToastSeen    // rel holds TOAST chunks
+	opChunkSeen    // rel has a row that looks like a TOAST chunk
+	opOtherSeen    // rel holds something that cannot be one
+	opToastSeen    // rel is a TOAST table
 	opSequenceSeen // rel is a sequence
 	opIndexSeen    // rel is an index
 	opLock         // an ACCESS EXCLUSIVE lock; rel.FileNode is the relation's OID

@@ -88,13 +88,22 @@ func (c *Catalog) apply(ch *change) {
 		}
 	case opInplace:
 		c.applyInplace(ch)
+	case opChunkSeen:
+		if c.notToast[ch.rel] {
+			break
+		}
+		if l := c.ensureLifetime(ch.rel, c.now); l.apparentKind == Unknown {
+			l.apparentKind, l.guessed = Toast, true
+		}
+	case opOtherSeen:
+		c.notToast[ch.rel] = true
 	case opToastSeen:
-		c.ensureLifetime(ch.rel, c.now).apparentKind = Toast
+		c.ensureLifetime(ch.rel, c.now).setKind(Toast)
 	case opSequenceSeen:
-		c.ensureLifetime(ch.rel, c.now).apparentKind = Sequence
+		c.ensureLifetime(ch.rel, c.now).setKind(Sequence)
 	case opIndexSeen:
 		// Only a new file's kind is needed: it tells REINDEX from TRUNCATE.
-		if l := c.lifetimeAt(ch.rel, c.now); l != nil && l.uncommitted && l.apparentKind == Unknown {
+		if l := c.lifetimeAt(ch.rel, c.now); l != nil && l.created != 0 && l.apparentKind == Unknown {
 			l.apparentKind = Index
 		}
 	case opDeleteFiles:

@@ -18,7 +18,10 @@ type fileLifetime struct {
 	object       *object
 	provisional  bool // no committed row has said that the file is the object's
 	apparentKind Kind // what its pages look like, for when no catalog row says
+	guessed      bool // apparentKind rests only on the shape of a row
 }
+
+func (l *fileLifetime) setKind(k Kind) { l.apparentKind, l.guessed = k, false }
 
 func (l *fileLifetime) holds(at xlog.LSN) bool {
 	return at >= l.from && (l.until == 0 || at <= l.until)
@@ -71,6 +74,7 @@ func (c *Catalog) createFile(rel xlog.Relation, xid xlog.XID) {
 		}
 		before.until = c.now - 1
 	}
+	delete(c.notToast, rel)
 	l := &fileLifetime{from: c.now, created: c.now}
 	c.lifetimes[rel] = append(c.lifetimes[rel], l)
 	if h := c.mirrors[rel]; h != nil {
@@ -91,4 +95,5 @@ func (c *Catalog) setCreator(rel xlog.Relation, l *fileLifetime, xid xlog.XID) {
 func (c *Catalog) deleteFile(rel xlog.Relation) {
 	c.ensureLifetime(rel, c.now).until = c.now
 	c.dropMirror(rel)
+	delete(c.notToast, rel)
 }

@@ -26,6 +26,7 @@ type Entry struct {
 type listing struct {
 	name, table Name
 	kind        Kind
+	kindGuessed bool
 }
 
 // AddList learns from a list of names. Call it before Finish, once for each list.
@@ -69,7 +70,7 @@ func (c *Catalog) AddList(entries []Entry) {
 		case l.table == l.name:
 			l.kind = Table
 		case strings.HasSuffix(l.name.Name, "_seq"):
-			l.kind = Sequence
+			l.kind, l.kindGuessed = Sequence, true
 		default:
 			l.kind = Index
 		}

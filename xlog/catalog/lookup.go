@@ -26,14 +26,17 @@ func (c *Catalog) Lookup(rel xlog.Relation, at xlog.LSN) (r Relation, named bool
 }
 
 func (c *Catalog) lookup(l *fileLifetime, database xlog.OID, at xlog.LSN) Relation {
-	r := Relation{Database: c.DatabaseName(database, at), Kind: l.apparentKind, Origin: l.origin, Created: l.created}
+	r := Relation{Database: c.DatabaseName(database, at), Kind: l.apparentKind, KindGuessed: l.guessed, Origin: l.origin, Created: l.created}
 	o := l.object
 	if o == nil {
 		return r
 	}
 	self := c.describe(o, at, l.provisional)
-	r.Name, r.Kind, r.Unlogged, r.OID, r.Dropped = self.name, self.kind, self.unlogged, o.key.oid, o.dropped
-	r.Kind = cmp.Or(r.Kind, l.apparentKind)
+	r.Name, r.Unlogged, r.OID, r.Dropped = self.name, self.unlogged, o.key.oid, o.dropped
+	shownByContents := r.Kind != Unknown && !r.KindGuessed
+	if self.kind != Unknown && (!self.kindGuessed || !shownByContents) {
+		r.Kind, r.KindGuessed = self.kind, self.kindGuessed
+	}
 
 	table := o
 	switch {
@@ -121,6 +124,8 @@ type description struct {
 	schema   xlog.OID
 	kind     Kind
 	unlogged bool
+
+	kindGuessed bool
 }
 
 // describe combines the sources. Catalog rows say when a name held and a list does
@@ -130,11 +135,11 @@ func (c *Catalog) describe(o *object, at xlog.LSN, provisional bool) description
 	if v.name == "" {
 		v = builtinRelation(o.key.oid).version
 	}
-	d := description{Name{c.schemaName(o.key.database, v.schema, at), v.name}, v.schema, v.kind, v.unlogged}
+	d := description{name: Name{c.schemaName(o.key.database, v.schema, at), v.name}, schema: v.schema, kind: v.kind, unlogged: v.unlogged}
 	switch {
 	case o.listed == nil:
 	case v.name == "":
-		d.name, d.kind = o.listed.name, o.listed.kind
+		d.name, d.kind, d.kindGuessed = o.listed.name, o.listed.kind, o.listed.kindGuessed
 	case d.name.Schema == "" && !o.changedSchema():
 		d.name.Schema = o.listed.name.Schema
 	}

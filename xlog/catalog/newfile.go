@@ -52,14 +52,14 @@ func (c *Catalog) noteWrite(t, old *tuple) {
 		// copy. So this row of the copy gives the table's old file.
 		r.key.oid = r.rewriting
 		c.bind(r.file, t.written, c.object(r.key, t.written))
-		c.ensureLifetime(r.file, t.written).apparentKind = r.kind
+		c.ensureLifetime(r.file, t.written).setKind(r.kind)
 	}
 }
 
 // noteNewFile works out why a file was created, from the first row that names it.
 func (c *Catalog) noteNewFile(l *fileLifetime, r classRow, t *tuple, before classRow) {
 	own := r.key
-	l.apparentKind = r.kind
+	l.setKind(r.kind)
 	switch {
 	case r.rewriting != 0:
 		l.origin, r.key.oid = Rewritten, r.rewriting

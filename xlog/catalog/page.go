@@ -26,7 +26,7 @@ func classifyPage(p *page.Page, v xlog.Version, rel xlog.Relation) (kind catalog
 	if !p.IsHeap() {
 		return notCatalog, p.Header().Special != 0 // an empty page says nothing
 	}
-	sureChunk := false
+	likelyChunk := false
 	for _, pointer := range p.LinePointers() {
 		if pointer.State != page.Normal {
 			continue
@@ -40,8 +40,8 @@ func classifyPage(p *page.Page, v xlog.Version, rel xlog.Relation) (kind catalog
 		}
 		isValid := false
 		if kind == toastTable {
-			could, sure := row(t.Columns()).chunk()
-			isValid, sureChunk = could, sureChunk || sure
+			could, likely := row(t.Columns()).chunk(t.InfoMask)
+			isValid, likelyChunk = could, likelyChunk || likely
 		} else {
 			isValid = row(t.Columns()).isValid(v, kind)
 		}
@@ -49,7 +49,7 @@ func classifyPage(p *page.Page, v xlog.Version, rel xlog.Relation) (kind catalog
 			return notCatalog, true
 		}
 	}
-	if kind == toastTable && !sureChunk {
+	if kind == toastTable && !likelyChunk {
 		return notCatalog, false
 	}
 	return kind, false

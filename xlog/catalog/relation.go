@@ -79,6 +79,11 @@ type Relation struct {
 	OID      xlog.OID
 	Database string // its name
 
+	// KindGuessed means that nothing states the Kind. Either the file's rows look like
+	// TOAST chunks, as those of a user's table can, or a list without kinds gives it a
+	// name that ends in _seq.
+	KindGuessed bool
+
 	// Table is the table that an index or TOAST relation belongs to. For any
 	// other known kind it is the relation itself.
 	Table       Name

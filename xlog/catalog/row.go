@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/rmgr"
 )
 
 // catalogKind says which catalog a file is. TOAST tables are among the kinds because
@@ -210,10 +211,13 @@ const (
 )
 
 // chunk reports whether a row of three columns could be a TOAST chunk, and
-// whether it can be little else. A table of (int, int, text) has the same layout,
+// whether it is likely to be. A table of (int, int, text) has the same layout,
 // but gives a short value a one-byte length, and has no reason to hold values of
 // exactly a chunk's size.
-func (r row) chunk() (could, sure bool) {
+func (r row) chunk(infoMask uint16) (could, likely bool) {
+	if infoMask&(rmgr.TupleHasNull|rmgr.TupleHasVarWidth|rmgr.TupleHasExternal) != rmgr.TupleHasVarWidth {
+		return false, false
+	}
 	if len(r) <= 12 || r.oid() < xlog.FirstUserOID || int(r.oidAt(8)) != (len(r)-8)<<2 {
 		return false, false
 	}

@@ -31,6 +31,9 @@ func (f *Finder) events(x *suspect) []Event {
 func (f *Finder) relation(x *suspect, file xlog.Relation) Relation {
 	known, _ := f.names.Lookup(file, x.commit-1)
 	r := Relation{File: file, Name: known.Name.String(), Kind: known.Kind.String(), Unlogged: known.Unlogged, known: known}
+	if known.KindGuessed { // It is shown, but decides nothing.
+		r.Guessed, r.known.Kind = true, catalog.Unknown
+	}
 	if known.Kind.Dependent() {
 		r.Table = known.Table.String()
 	}
@@ -51,6 +54,10 @@ func (r *Relation) isIndex() bool {
 	return r.known.Kind == catalog.Index || r.known.Kind == catalog.ToastIndex
 }
 
+func (r *Relation) startedEmpty() bool {
+	return r.known.Origin == catalog.Fresh || r.known.Origin == catalog.Emptied
+}
+
 func (r *Relation) isSystem() bool {
 	oid := cmp.Or(r.known.TableOID, r.known.OID, r.File.FileNode)
 	return oid < xlog.FirstUserOID
@@ -68,7 +75,7 @@ func (f *Finder) rowEvents(x *suspect, kind Kind) (events []Event) {
 		}
 		switch {
 		case r.Rows == 0, r.known.Kind == catalog.Toast, r.isSystem() && r.known.OID != largeObjects:
-		case created[rows.rel] && r.known.Origin != catalog.Rewritten: // it had no rows before
+		case created[rows.rel] && r.startedEmpty(): // it had no rows before
 		case r.Rows >= f.options.MinRows:
 			events = append(events, Event{Kind: kind, Rows: r.Rows, Relations: []Relation{r}})
 		default:
