@@ -96,6 +96,10 @@ func (d *directoryReader) identify(of xlog.Format) error {
 
 	// A backup copies pg_control last, when it may tell of a later checkpoint.
 	label, _ := fs.ReadFile(d.fsys, "backup_label")
+	if strings.Contains(string(label), "\nINCREMENTAL FROM LSN: ") {
+		return errors.New("it is an incremental backup, which holds only the blocks that changed: " +
+			"give the full backup that it builds on, or join them with pg_combinebackup")
+	}
 	if rest, ok := strings.CutPrefix(string(label), "START WAL LOCATION: "); ok {
 		position, _, _ := strings.Cut(rest, " ")
 		if start, err := xlog.ParseLSN(position); err == nil {
