@@ -32,7 +32,8 @@ import (
 // are left. With no created file, all were dropped. With as many created as deleted,
 // all were replaced. Anything between is reported as a drop that is marked Unsure.
 
-// identity tells relations apart: by OID, or by name if only a list knows them.
+// identity tells relations apart: by their whole name, which is all that a list gives,
+// or else by OID.
 type identity struct {
 	database xlog.OID
 	oid      xlog.OID
@@ -41,7 +42,7 @@ type identity struct {
 
 func identify(database, oid xlog.OID, name catalog.Name) identity {
 	switch {
-	case name.Name != "":
+	case name.Name != "" && (name.Schema != "" || oid == 0):
 		return identity{database: database, name: name}
 	case oid != 0:
 		return identity{database: database, oid: oid}
@@ -50,6 +51,8 @@ func identify(database, oid xlog.OID, name catalog.Name) identity {
 }
 
 func (r *Relation) identity() identity { return identify(r.File.Database, r.known.OID, r.known.Name) }
+
+func (r *Relation) byName() identity { return identify(r.File.Database, 0, r.known.Name) }
 
 // owner identifies the table that the relation is, or is part of.
 func (r *Relation) owner() identity {
@@ -64,7 +67,9 @@ type fileClassifier struct {
 	commit           xlog.LSN
 	deleted, created []Relation
 	replacements     map[identity]*Relation // in created, by relation
+	newIndexes       map[identity]*Relation // in created, of tables that are not new, by name
 	events           []*Event
+	byName           map[identity]*Event // as byTable, but also for a name without its schema
 	byTable          map[identity]*Event
 	lacksOldFile     *Event            // that of a table which is known only by its new file
 	tablespaces      map[xlog.OID]bool // of the deleted files
@@ -75,7 +80,10 @@ func (f *Finder) storageEvents(x *suspect) (events []Event) {
 	if len(x.storage.Dropped) == 0 {
 		return nil
 	}
-	s := fileClassifier{commit: x.commit, replacements: map[identity]*Relation{}, byTable: map[identity]*Event{}, tablespaces: map[xlog.OID]bool{}}
+	s := fileClassifier{
+		commit: x.commit, tablespaces: map[xlog.OID]bool{},
+		replacements: map[identity]*Relation{}, newIndexes: map[identity]*Relation{}, byTable: map[identity]*Event{}, byName: map[identity]*Event{},
+	}
 	for _, file := range x.storage.Dropped {
 		s.deleted, s.tablespaces[file.Tablespace] = append(s.deleted, f.relation(x, file)), true
 	}
@@ -101,9 +109,16 @@ func onlySequences(files []Relation) bool {
 }
 
 func (s *fileClassifier) classify() {
-	for i := range s.created {
-		if r := &s.created[i]; r.known.Origin != catalog.Fresh && r.identity() != (identity{}) {
+	newTables := map[xlog.OID]bool{}
+	for i := range s.created { // tables come first
+		switch r := &s.created[i]; {
+		case r.identity() == (identity{}):
+		case r.known.Origin != catalog.Fresh:
 			s.replacements[r.identity()] = r
+		case r.isTable():
+			newTables[r.known.OID] = true
+		case r.known.Kind == catalog.Index && !newTables[r.known.TableOID]:
+			s.newIndexes[r.byName()] = r
 		}
 	}
 	var rest []Relation
@@ -128,6 +143,9 @@ func (s *fileClassifier) classify() {
 
 // knownFate returns what the catalog shows to have become of a deleted file, or nothing.
 func (s *fileClassifier) knownFate(r *Relation) Kind {
+	if s.remade(r) {
+		return Rewrite
+	}
 	if r.known.Dropped == s.commit {
 		return Drop
 	}
@@ -135,6 +153,17 @@ func (s *fileClassifier) knownFate(r *Relation) Kind {
 		return s.replacement(next)
 	}
 	return ""
+}
+
+// remade reports whether a deleted file is of an index that the transaction made again
+// under the same name, as ALTER TYPE does even when it leaves the table alone.
+func (s *fileClassifier) remade(r *Relation) bool {
+	next := s.newIndexes[r.byName()]
+	if next == nil || !r.isIndex() && r.known.Kind != catalog.Unknown {
+		return false
+	}
+	was, is := r.known.TableOID, next.known.TableOID
+	return was == is || was == 0 || is == 0
 }
 
 // replacement says why a new file took the place of an old one.
@@ -157,6 +186,9 @@ func (s *fileClassifier) add(table identity, kind Kind, r Relation) *Event {
 		e = &Event{Kind: kind}
 		s.byTable[table], s.events = e, append(s.events, e)
 	}
+	if r.isTable() {
+		s.byName[r.byName()] = e
+	}
 	e.Relations = append(e.Relations, r)
 	return e
 }
@@ -169,7 +201,7 @@ func (s *fileClassifier) unexplained() (files []*Relation) {
 	for i := range s.deleted {
 		if r := &s.deleted[i]; s.knownFate(r) != "" {
 			known[r.identity()] = true
-			if r.known.Dropped == s.commit {
+			if r.known.Dropped == s.commit || s.remade(r) {
 				remade[r.owner()]++
 			}
 		}
@@ -207,7 +239,9 @@ func (s *fileClassifier) classifyRest(rest []Relation) {
 	unknownTables := slices.ContainsFunc(rest, func(r Relation) bool { return r.known.Kind == catalog.Unknown })
 	for _, r := range rest { // tables come first
 		kind := s.knownFate(&r)
-		doubt := kind == "" && unsure
+		// A new index may stand for one that was dropped, and whose name is not known.
+		mayBeRemade := r.Name == "" && presumed == Drop && undecided <= len(s.newIndexes)
+		doubt := kind == "" && (unsure || mayBeRemade)
 		kind = cmp.Or(kind, presumed)
 		e := s.byTable[r.owner()]
 		switch {
@@ -246,7 +280,7 @@ func (s *fileClassifier) eventFor(kind Kind, r *Relation) *Event {
 	name := r.known.Name
 	for end := strings.LastIndexByte(name.Name, '_'); end > 0; end = strings.LastIndexByte(name.Name, '_') {
 		name.Name = name.Name[:end]
-		if e := s.byTable[identify(r.File.Database, 0, name)]; e != nil && r.known.Kind != catalog.Unknown {
+		if e := s.byName[identify(r.File.Database, 0, name)]; e != nil && r.known.Kind != catalog.Unknown {
 			return e
 		}
 	}
