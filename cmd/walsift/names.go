@@ -51,6 +51,7 @@ func (in *input) prepareNames(c *cli.Context, known *catalog.Catalog) error {
 }
 
 func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
+	known.ConvertNames(names.Convert)
 	if dir := c.String("pgdata"); c.IsSet("pgdata") {
 		_, err := os.ReadDir(dir)
 		if err == nil {

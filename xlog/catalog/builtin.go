@@ -71,6 +71,14 @@ func builtinRelation(oid xlog.OID) builtin {
 	return builtins()[oid]
 }
 
+// builtinObject returns the relation that initdb gave a file to, or nil if that is not fixed.
+func builtinObject(rel xlog.Relation) *object {
+	if rel.FileNode >= firstUnpinnedOID {
+		return nil
+	}
+	return &object{key: objectKey{pgClass, rel.Database, rel.FileNode}}
+}
+
 // parseToastName reads pg_toast_N and pg_toast_N_index, where N is the OID of
 // the table. The server renames them whenever that changes.
 func parseToastName(name string) (table xlog.OID, kind Kind) {

@@ -34,7 +34,7 @@ type Options struct {
 
 	// OnForget, if set, keeps memory level while tables come and go. When a file
 	// with a name is deleted, the catalog hands it to OnForget and then drops it, so
-	// that Lookup and Files do not know it any more.
+	// that Lookup and Files do not know it any more. DROP DATABASE deletes files too.
 	OnForget func(Forgotten)
 }
 
@@ -47,7 +47,14 @@ type Catalog struct {
 	lifetimes     map[xlog.Relation][]*fileLifetime
 	objects       map[objectKey]*object
 	listed        map[xlog.Relation]*listing
-	lastForgotten xlog.LSN // where a file was last forgotten
+	lastForgotten xlog.LSN          // where a file was last forgotten
+	notPublic     map[xlog.OID]bool // databases in which OID 2200 is evidently not called public
+
+	contents         map[xlog.OID]*contents // by database
+	droppedDatabases int
+
+	convert     func(name, encoding string) (string, bool)
+	unconverted map[xlog.OID]unconvertedName // one of each database
 
 	// What it takes to follow the catalogs through the WAL.
 	version          xlog.Version
@@ -55,7 +62,6 @@ type Catalog struct {
 	last             xlog.LSN // the last record read
 	mirrors          map[xlog.Relation]*mirror
 	classOf          map[xlog.OID]xlog.Relation // each database's pg_class, once it is known
-	notToast         map[xlog.Relation]bool     // files in which something other than a chunk was seen
 	unconfirmedPages int                        // held of files that may not be catalogs
 	tracker          txn.Tracker[*transaction]
 	endings          endings
@@ -67,13 +73,15 @@ type Catalog struct {
 // New returns a catalog that knows only the system catalogs' original files.
 func New(o Options) *Catalog {
 	c := &Catalog{
-		options:   o,
-		lifetimes: map[xlog.Relation][]*fileLifetime{},
-		objects:   map[objectKey]*object{},
-		listed:    map[xlog.Relation]*listing{},
-		mirrors:   map[xlog.Relation]*mirror{},
-		notToast:  map[xlog.Relation]bool{},
-		classOf:   map[xlog.OID]xlog.Relation{},
+		options:     o,
+		lifetimes:   map[xlog.Relation][]*fileLifetime{},
+		objects:     map[objectKey]*object{},
+		listed:      map[xlog.Relation]*listing{},
+		mirrors:     map[xlog.Relation]*mirror{},
+		notPublic:   map[xlog.OID]bool{},
+		contents:    map[xlog.OID]*contents{},
+		unconverted: map[xlog.OID]unconvertedName{},
+		classOf:     map[xlog.OID]xlog.Relation{},
 	}
 	c.tracker.OnEnd = c.end
 	return c

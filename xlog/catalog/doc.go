@@ -40,5 +40,6 @@
 // # Memory
 //
 // Memory grows with the number of files seen, deleted ones too, unless
-// [Options.OnForget] is set.
+// [Options.OnForget] is set. The system files of dropped databases are an exception:
+// see [Catalog.Condensed].
 package catalog

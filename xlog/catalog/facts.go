@@ -84,6 +84,9 @@ func (c *Catalog) recordIfCommitted(t *tuple) {
 	default:
 		o = c.object(key, at)
 		o.record(version{from: from, name: t.row.name()})
+		if o.database != nil {
+			o.database.encoding = t.row.encoding()
+		}
 	}
 	if o != nil && !s.live && t.lastVersion {
 		o.dropped = s.until

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/walsift/walsift/xlog"
@@ -71,10 +72,33 @@ func (c *Catalog) forgetDeleted(files []xlog.Relation) {
 	}
 }
 
+// detailedDrops is how many dropped databases keep a name for each of their system
+// files. Every database has some 300 of those, and a test suite drops thousands.
+const detailedDrops = 20
+
+// Condensed counts the dropped databases whose system files the catalog no longer
+// holds one by one, which are all but the first 20. [Catalog.Files] leaves those files
+// out, and their [Forgotten.Part] is that of one table, called "(system catalogs)".
+func (c *Catalog) Condensed() int { return max(0, c.droppedDatabases-detailedDrops) }
+
+// forgetSystemFile forgets a file that initdb made, in a database that has just been dropped.
+func (c *Catalog) forgetSystemFile(rel xlog.Relation) {
+	if c.options.OnForget != nil {
+		l := c.lifetimeAt(rel, c.now)
+		if l.object == nil {
+			l.object = builtinObject(rel)
+		}
+		kind := cmp.Or(c.lookup(l, rel.Database, c.now).Kind, Table)
+		p := part{dropped: version{name: "(system catalogs)", kind: Table}, kind: kind}
+		c.options.OnForget(Forgotten{File: rel, From: l.from, Until: l.until, catalog: c, lifetime: l, part: p})
+	}
+	c.forget(rel)
+}
+
 // partOf reports false for a file that has no name yet, or has had several.
 func (c *Catalog) partOf(l *fileLifetime) (p part, ok bool) {
-	self := c.describe(l.object, c.now, l.provisional)
-	if self.name.Name == "" {
+	self := l.object.rowAt(c.now, l.provisional)
+	if self.name == "" {
 		return p, false
 	}
 	p = part{owner: l.object, kind: self.kind, provisional: l.provisional}
@@ -114,10 +138,11 @@ func (c *Catalog) forget(rel xlog.Relation) {
 		return
 	}
 	if o := l.object; o != nil && o.gone(c.now) && c.objects[o.key] == o {
-		delete(c.objects, o.key)
+		c.removeObject(o.key)
 	}
 	if c.lifetimes[rel] = slices.DeleteFunc(c.lifetimes[rel], func(other *fileLifetime) bool { return other == l }); len(c.lifetimes[rel]) == 0 {
 		delete(c.lifetimes, rel)
+		delete(c.contentsOf(rel.Database).files, rel)
 	}
 	c.lastForgotten = c.now
 }

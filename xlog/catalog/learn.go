@@ -50,6 +50,7 @@ func (c *Catalog) Finish() {
 	c.applyGap(c.last + 1)
 	c.applyDataDirectory(^xlog.LSN(0))
 	c.applyListings()
+	c.checkPublic()
 	clear(c.mirrors)
 }
 
@@ -89,14 +90,14 @@ func (c *Catalog) apply(ch *change) {
 	case opInplace:
 		c.applyInplace(ch)
 	case opChunkSeen:
-		if c.notToast[ch.rel] {
+		if c.contentsOf(ch.rel.Database).notToast[ch.rel] {
 			break
 		}
 		if l := c.ensureLifetime(ch.rel, c.now); l.apparentKind == Unknown {
 			l.apparentKind, l.guessed = Toast, true
 		}
 	case opOtherSeen:
-		c.notToast[ch.rel] = true
+		c.contentsOf(ch.rel.Database).notToast[ch.rel] = true
 	case opToastSeen:
 		c.ensureLifetime(ch.rel, c.now).setKind(Toast)
 	case opSequenceSeen:

@@ -56,12 +56,16 @@ func (c *Catalog) ensureLifetime(rel xlog.Relation, at xlog.LSN) *fileLifetime {
 		l.until = lifetimes[i].from - 1
 	}
 	c.lifetimes[rel] = slices.Insert(lifetimes, i, l)
+	c.contentsOf(rel.Database).files[rel] = struct{}{}
 	return l
 }
 
 // bind records that a committed row gave a file to an object.
 func (c *Catalog) bind(rel xlog.Relation, at xlog.LSN, o *object) {
-	if l := c.ensureLifetime(rel, at); l.object == nil || l.provisional {
+	l := c.ensureLifetime(rel, at)
+	// ALTER TYPE drops an index and makes another, which takes over the file if it can.
+	takenOver := l.object != nil && l.object.dropped == at && at == c.now
+	if l.object == nil || l.provisional || takenOver {
 		l.object, l.provisional = o, false
 	}
 }
@@ -74,9 +78,10 @@ func (c *Catalog) createFile(rel xlog.Relation, xid xlog.XID) {
 		}
 		before.until = c.now - 1
 	}
-	delete(c.notToast, rel)
+	delete(c.contentsOf(rel.Database).notToast, rel)
 	l := &fileLifetime{from: c.now, created: c.now}
 	c.lifetimes[rel] = append(c.lifetimes[rel], l)
+	c.contentsOf(rel.Database).files[rel] = struct{}{}
 	if h := c.mirrors[rel]; h != nil {
 		c.dropPages(h)
 	}
@@ -95,5 +100,5 @@ func (c *Catalog) setCreator(rel xlog.Relation, l *fileLifetime, xid xlog.XID) {
 func (c *Catalog) deleteFile(rel xlog.Relation) {
 	c.ensureLifetime(rel, c.now).until = c.now
 	c.dropMirror(rel)
-	delete(c.notToast, rel)
+	delete(c.contentsOf(rel.Database).notToast, rel)
 }

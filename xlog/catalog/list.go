@@ -136,7 +136,7 @@ func (c *Catalog) listedLifetime(rel xlog.Relation, entry *listing) *fileLifetim
 		if len(names) == 0 && l.provisional && l.object.provisional.name != "" {
 			names = []version{l.object.provisional}
 		}
-		if slices.ContainsFunc(names, func(v version) bool { return v.name == entry.name.Name }) {
+		if slices.ContainsFunc(names, func(v version) bool { return c.mayBe(v.name, entry.name.Name, rel.Database, l.from) }) {
 			return l
 		}
 		if len(names) == 0 {

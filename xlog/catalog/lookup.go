@@ -18,8 +18,8 @@ func (c *Catalog) Lookup(rel xlog.Relation, at xlog.LSN) (r Relation, named bool
 	if known := c.lifetimeAt(rel, at); known != nil {
 		l = *known
 	}
-	if l.object == nil && rel.FileNode < firstUnpinnedOID {
-		l.object = &object{key: objectKey{pgClass, rel.Database, rel.FileNode}}
+	if l.object == nil {
+		l.object = builtinObject(rel)
 	}
 	r = c.lookup(&l, rel.Database, at)
 	return r, r.Name.Name != ""
@@ -57,7 +57,8 @@ func (c *Catalog) lookup(l *fileLifetime, database xlog.OID, at xlog.LSN) Relati
 
 // DatabaseName returns the name that a database had at an LSN, if it is known.
 func (c *Catalog) DatabaseName(database xlog.OID, at xlog.LSN) string {
-	return c.objects[objectKey{pgDatabase, 0, database}].versionAt(at).name
+	// The name is in the encoding of the session that gave it, which nothing records.
+	return c.text(c.databaseAt(database, at).versionAt(at).name, "", 0, at)
 }
 
 // Files returns every file that may have a name, in numerical order.
@@ -131,23 +132,54 @@ type description struct {
 // describe combines the sources. Catalog rows say when a name held and a list does
 // not, so the rows come first, and the list fills in what they lack.
 func (c *Catalog) describe(o *object, at xlog.LSN, provisional bool) description {
-	v := o.versionOr(at, provisional)
-	if v.name == "" {
-		v = builtinRelation(o.key.oid).version
-	}
-	d := description{name: Name{c.schemaName(o.key.database, v.schema, at), v.name}, schema: v.schema, kind: v.kind, unlogged: v.unlogged}
-	switch {
-	case o.listed == nil:
-	case v.name == "":
+	v := o.rowAt(at, provisional)
+	d := description{schema: v.schema, kind: v.kind, unlogged: v.unlogged}
+	if o.listed != nil && v.name == "" {
 		d.name, d.kind, d.kindGuessed = o.listed.name, o.listed.kind, o.listed.kindGuessed
-	case d.name.Schema == "" && !o.changedSchema():
-		d.name.Schema = o.listed.name.Schema
+		return d
 	}
+	var listed Name // the parts that cannot be of another time
+	if o.listed != nil && !o.renamed() {
+		listed.Name = o.listed.name.Name
+	}
+	if o.listed != nil && !o.changedSchema() {
+		listed.Schema = o.listed.name.Schema
+	}
+	d.name = Name{c.schemaName(o.key.database, v.schema, at, listed.Schema), c.text(v.name, listed.Name, o.key.database, at)}
 	return d
 }
 
-func (c *Catalog) schemaName(database, schema xlog.OID, at xlog.LSN) string {
-	return cmp.Or(c.objects[objectKey{pgNamespace, database, schema}].versionAt(at).name, builtinSchema(schema))
+// schemaName takes a schema's name from its row, or else from a list, or else from its OID.
+func (c *Catalog) schemaName(database, oid xlog.OID, at xlog.LSN, listed string) string {
+	schema := c.objects[objectKey{pgNamespace, database, oid}]
+	switch name := schema.versionAt(at).name; {
+	case name != "" && schema.renamed():
+		return c.text(name, "", database, at)
+	case name != "":
+		return c.text(name, listed, database, at)
+	case oid != publicSchema:
+		return cmp.Or(builtinSchema(oid), listed)
+	case listed != "" || c.notPublic[database]:
+		return listed
+	}
+	return builtinSchema(oid)
+}
+
+// checkPublic finds the databases whose original public schema has evidently been
+// renamed: another schema has that name, or the lists put all its relations elsewhere.
+func (c *Catalog) checkPublic() {
+	public, confirmed := builtinSchema(publicSchema), map[xlog.OID]bool{}
+	for key, o := range c.objects {
+		switch v := o.versionAt(c.last); {
+		case key.catalog == pgNamespace && key.oid != publicSchema && v.name == public:
+			c.notPublic[key.database] = true
+		case v.schema == publicSchema && o.listed != nil && o.listed.name.Schema != "" && !o.changedSchema():
+			confirmed[key.database] = confirmed[key.database] || o.listed.name.Schema == public
+		}
+	}
+	for database, ok := range confirmed {
+		c.notPublic[database] = c.notPublic[database] || !ok
+	}
 }
 
 // tableOf returns the table that an index or TOAST relation belongs to, or nil.

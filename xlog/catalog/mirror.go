@@ -47,6 +47,7 @@ func (c *Catalog) mirror(rel xlog.Relation, kind catalogKind) *mirror {
 		c.dropMirror(rel)
 		h = &mirror{rel: rel, catalog: kind, pages: map[xlog.BlockNumber][]*tuple{}}
 		c.mirrors[rel] = h
+		c.contentsOf(rel.Database).mirrors[rel] = struct{}{}
 	}
 	if catalogOfOID(rel.FileNode) == kind {
 		c.confirm(h)
@@ -65,6 +66,7 @@ func (c *Catalog) dropMirror(rel xlog.Relation) {
 	if h := c.mirrors[rel]; h != nil {
 		c.dropPages(h)
 		delete(c.mirrors, rel)
+		delete(c.contentsOf(rel.Database).mirrors, rel)
 	}
 	if c.classOf[rel.Database] == rel {
 		delete(c.classOf, rel.Database)
@@ -266,8 +268,8 @@ func (c *Catalog) applyInplace(ch *change) {
 		return
 	}
 	if h.catalog == pgDatabase && t.row.invalidDatabase(c.version) {
-		if o := c.object(objectKey{pgDatabase, 0, t.row.oid()}, c.now); o.invalidated == 0 {
-			o.invalidated = c.now
+		if o := c.object(objectKey{pgDatabase, 0, t.row.oid()}, c.now); o.database.invalidated == 0 {
+			o.database.invalidated = c.now
 		}
 	}
 	if ch.xid == 0 {

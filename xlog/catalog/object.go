@@ -23,10 +23,10 @@ type object struct {
 	provisional version
 	newest      *fileLifetime // the last file that was seen being created for it
 
-	table       *object // the table whose index, TOAST table or new copy this is
-	parent      parentLink
-	listed      *listing
-	invalidated xlog.LSN // of a database: see DroppedDatabase
+	table    *object // the table whose index, TOAST table or new copy this is
+	parent   parentLink
+	listed   *listing
+	database *databaseFacts // nil unless it is a database
 }
 
 type objectKey struct {
@@ -59,10 +59,21 @@ func (p parentLink) holds(at xlog.LSN) bool {
 func (c *Catalog) object(key objectKey, at xlog.LSN) *object {
 	o := c.objects[key]
 	if o == nil || o.dropped != 0 && at > o.dropped {
+		earlier := o
 		o = &object{key: key}
-		c.objects[key] = o
+		if key.catalog == pgDatabase {
+			o.database = &databaseFacts{earlier: earlier}
+		}
+		c.objects[key], c.contentsOf(key.database).objects[key] = o, struct{}{}
 	}
 	return o
+}
+
+func (c *Catalog) removeObject(key objectKey) {
+	delete(c.objects, key)
+	if in := c.contents[key.database]; in != nil {
+		delete(in.objects, key)
+	}
 }
 
 func (o *object) history() []version {
@@ -92,6 +103,14 @@ func (o *object) versionOr(at xlog.LSN, provisional bool) version {
 	return o.versionAt(at)
 }
 
+// rowAt is versionOr, but knows the system catalogs without their rows.
+func (o *object) rowAt(at xlog.LSN, provisional bool) version {
+	if v := o.versionOr(at, provisional); v.name != "" {
+		return v
+	}
+	return builtinRelation(o.key.oid).version
+}
+
 // record adds a version, unless it says nothing new.
 func (o *object) record(v version) {
 	i := o.versionsBy(v.from)
@@ -106,6 +125,10 @@ func (o *object) record(v version) {
 	default:
 		o.versions = slices.Insert(o.versions, i, v)
 	}
+}
+
+func (o *object) renamed() bool {
+	return slices.ContainsFunc(o.versions, func(v version) bool { return v.name != o.versions[0].name })
 }
 
 func (o *object) changedSchema() bool {

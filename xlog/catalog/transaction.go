@@ -164,7 +164,7 @@ func (c *Catalog) report(t *transaction, dropped []xlog.Relation) {
 	commit := Commit{LSN: c.now, Created: t.created, Dropped: dropped}
 	for _, oid := range t.databases {
 		o := c.object(objectKey{pgDatabase, 0, oid}, c.now)
-		commit.Databases = append(commit.Databases, DroppedDatabase{oid, o.invalidated})
+		commit.Databases = append(commit.Databases, DroppedDatabase{oid, o.database.invalidated})
 	}
 	c.options.OnCommit(commit)
 }

@@ -21,8 +21,13 @@ import (
 	"github.com/walsift/walsift/xlog/catalog"
 )
 
-// Query lists one database's relations in the form that [ReadCSV] reads.
-const Query = `COPY (
+// Query lists one database's relations in the form that [ReadCSV] reads. Into a
+// file psql would write the database's own encoding, so it asks for UTF-8 wherever the
+// server can convert to that.
+const Query = `DO $$ BEGIN
+  IF getdatabaseencoding() NOT IN ('SQL_ASCII', 'MULE_INTERNAL') THEN SET client_encoding = 'UTF8'; END IF;
+END $$;
+COPY (
   SELECT coalesce(nullif(c.reltablespace, 0), d.dattablespace) AS tablespace,
          CASE WHEN c.relisshared THEN 0 ELSE d.oid END AS database,
          pg_relation_filenode(c.oid) AS relfilenode,
@@ -206,10 +211,13 @@ func findHeader(text string) (separator rune, skipped int, body string, err erro
 		strings.Join(fewestMissing, ", "))
 }
 
-// isFiller reports whether a row is blank, a comment, or psql's rule or row count.
+// isFiller reports whether a row is blank, a comment, or psql's rule, status or row count.
 func isFiller(fields []string) bool {
 	line := trim(strings.Join(fields, ""))
 	if strings.Trim(line, "-+ `") == "" {
+		return true
+	}
+	if line == "DO" { // the status of the first statement of Query
 		return true
 	}
 	comment := line[0] == '#' && len(fields) < int(tableColumn)

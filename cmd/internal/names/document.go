@@ -37,7 +37,7 @@ func (list entries) table() *render.Table {
 		Columns: []render.Column{
 			{Title: "Relfilenode"}, {Title: "Name"},
 			{Key: "tablespace"}, {Key: "database"}, {Key: "relfilenode"}, {Key: "schema"}, {Key: "name"},
-			{Title: "Kind", Key: "kind"}, {Title: "Table", Key: "table", Minor: true},
+			{Title: "Kind", Key: "kind", Minor: true}, {Title: "Table", Key: "table", Minor: true},
 			{Title: "From", Key: "from_lsn"}, {Title: "Until", Key: "until_lsn"},
 		},
 		Len: len(list),
@@ -74,6 +74,12 @@ func Document(c *catalog.Catalog) *render.Document {
 	}
 	if hidden := len(all) - len(shown); hidden > 0 {
 		d.Add(render.Note(fmt.Sprintf("JSON and CSV also list %s that initdb made.", render.Plural(hidden, "file"))))
+	}
+	if n := c.Condensed(); n > 0 {
+		d.Add(render.Note(fmt.Sprintf("The system catalogs of the last %s are left out.", render.Plural(n, "dropped database"))))
+	}
+	if text := EncodingNote(c); text != "" {
+		d.Add(render.Note(text))
 	}
 	return d
 }
