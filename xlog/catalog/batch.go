@@ -67,6 +67,10 @@ func (b *Batch) Add(r *xlog.Record) error {
 		if block := r.Block(0); block != nil {
 			b.keepFileKind(r, opSequenceSeen, block.Relation)
 		}
+	case xlog.RmgrHash, xlog.RmgrBRIN: // The other kinds of index are built with page images.
+		if block := r.Block(0); block != nil {
+			b.keepFileKind(r, opIndexSeen, block.Relation)
+		}
 	case xlog.RmgrTransaction:
 		const onlyATime = 8 // the size of most commits, which delete no file
 		if len(r.Main) > onlyATime {

@@ -12,7 +12,7 @@ func (b *Batch) addImages(r *xlog.Record) (found catalogKind) {
 	for i := range r.Blocks {
 		block := &r.Blocks[i]
 		rel := block.Relation
-		if !block.HasImage || block.Fork != xlog.MainFork {
+		if !block.HasImage || block.Fork != xlog.MainFork && block.Fork != xlog.InitFork {
 			continue
 		}
 		otherSystemFile := rel.FileNode < xlog.FirstUserOID && catalogOfOID(rel.FileNode) == notCatalog

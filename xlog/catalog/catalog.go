@@ -47,8 +47,8 @@ type Catalog struct {
 	lifetimes     map[xlog.Relation][]*fileLifetime
 	objects       map[objectKey]*object
 	listed        map[xlog.Relation]*listing
-	lastForgotten xlog.LSN          // where a file was last forgotten
-	notPublic     map[xlog.OID]bool // databases in which OID 2200 is evidently not called public
+	lastForgotten xlog.LSN              // where a file was last forgotten
+	notPublic     map[xlog.OID]xlog.LSN // by database: from where OID 2200 cannot be taken for public
 
 	contents         map[xlog.OID]*contents // by database
 	droppedDatabases int
@@ -78,7 +78,7 @@ func New(o Options) *Catalog {
 		objects:     map[objectKey]*object{},
 		listed:      map[xlog.Relation]*listing{},
 		mirrors:     map[xlog.Relation]*mirror{},
-		notPublic:   map[xlog.OID]bool{},
+		notPublic:   map[xlog.OID]xlog.LSN{},
 		contents:    map[xlog.OID]*contents{},
 		unconverted: map[xlog.OID]unconvertedName{},
 		classOf:     map[xlog.OID]xlog.Relation{},

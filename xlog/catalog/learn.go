@@ -131,6 +131,9 @@ func (c *Catalog) applyMap(ch *change) {
 	rel := ch.rel
 	for _, m := range ch.detail.mappings {
 		rel.FileNode = m.FileNode
+		if c.lifetimeAt(rel, c.now) == nil {
+			c.ensureLifetime(rel, c.now).creator = ch.xid // CREATE DATABASE logs the map before the files.
+		}
 		c.bindAndMirror(rel, c.now, c.object(objectKey{pgClass, rel.Database, m.OID}, c.now))
 	}
 }

@@ -76,6 +76,11 @@ func (c *Catalog) createFile(rel xlog.Relation, xid xlog.XID) {
 		if before.created != 0 && before.creator == xid && before.uncommitted {
 			return // another fork of the same file
 		}
+		if before.created == 0 && before.creator == xid && xid != 0 { // the relation map announced it
+			before.from, before.created = c.now, c.now
+			c.setCreator(rel, before, xid)
+			return
+		}
 		before.until = c.now - 1
 	}
 	delete(c.contentsOf(rel.Database).notToast, rel)

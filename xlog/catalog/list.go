@@ -89,6 +89,7 @@ func (c *Catalog) AddList(entries []Entry) {
 func (c *Catalog) applyListings() {
 	files := slices.SortedFunc(maps.Keys(c.listed), compareFiles)
 	firstFiles := map[objectKey]*listing{}
+	var listed []*object
 	for _, rel := range files {
 		entry := c.listed[rel]
 		l := c.listedLifetime(rel, entry)
@@ -102,7 +103,7 @@ func (c *Catalog) applyListings() {
 			}
 		}
 		o := l.object
-		o.listed = entry
+		o.listed, listed = entry, append(listed, o)
 		table, kind := parseToastName(entry.name.Name)
 		isToast := kind != Unknown && kind == entry.kind
 		if isToast && o.table == nil && entry.table.Name == "" {
@@ -117,6 +118,30 @@ func (c *Catalog) applyListings() {
 	for key, entry := range firstFiles {
 		if o := c.objects[key]; o != nil && o.listed == nil && len(o.versions) == 0 {
 			o.listed = entry
+		}
+	}
+	linkListed(listed)
+}
+
+// linkListed points each index and TOAST relation at the table that the list gives for
+// it, so that they stay together if the WAL knows that table by another name.
+func linkListed(listed []*object) {
+	type key struct {
+		database xlog.OID
+		name     Name
+	}
+	tables := map[key]*object{} // nil if several have the name
+	for _, o := range listed {
+		k := key{o.key.database, o.listed.name}
+		if other, ok := tables[k]; ok && other != o {
+			tables[k] = nil
+		} else if !o.listed.kind.Dependent() {
+			tables[k] = o
+		}
+	}
+	for _, o := range listed {
+		if o.table == nil && o.listed.kind.Dependent() {
+			o.table = tables[key{o.key.database, o.listed.table}]
 		}
 	}
 }

@@ -159,7 +159,8 @@ func (c *Catalog) schemaName(database, oid xlog.OID, at xlog.LSN, listed string)
 		return c.text(name, listed, database, at)
 	case oid != publicSchema:
 		return cmp.Or(builtinSchema(oid), listed)
-	case listed != "" || c.notPublic[database]:
+	}
+	if from, doubted := c.notPublic[database]; listed != "" || doubted && at >= from {
 		return listed
 	}
 	return builtinSchema(oid)
@@ -172,13 +173,15 @@ func (c *Catalog) checkPublic() {
 	for key, o := range c.objects {
 		switch v := o.versionAt(c.last); {
 		case key.catalog == pgNamespace && key.oid != publicSchema && v.name == public:
-			c.notPublic[key.database] = true
+			c.notPublic[key.database] = 0
 		case v.schema == publicSchema && o.listed != nil && o.listed.name.Schema != "" && !o.changedSchema():
 			confirmed[key.database] = confirmed[key.database] || o.listed.name.Schema == public
 		}
 	}
 	for database, ok := range confirmed {
-		c.notPublic[database] = c.notPublic[database] || !ok
+		if !ok {
+			c.notPublic[database] = 0
+		}
 	}
 }
 

@@ -228,6 +228,10 @@ func (c *Catalog) applyWrite(ch *change) {
 		}
 		t.row = c.assemble(ch, old, h.catalog)
 	}
+	renamesUnknownSchema := h.catalog == pgNamespace && h.confirmed && t.row == nil && ch.prefix < nameEnd
+	if _, doubted := c.notPublic[h.rel.Database]; renamesUnknownSchema && !doubted {
+		c.notPublic[h.rel.Database] = c.now
+	}
 	t.inserter, t.written, t.original = headerXID{xid: ch.xid}, c.now, ch.op == opInsert
 	c.writer(ch.xid).touch(t)
 	c.noteWrite(t, old)

@@ -1,5 +1,7 @@
 package catalog
 
+import "fmt"
+
 // noteWrite links each file that a transaction creates to its relation, even if the
 // transaction rolls back: the WAL that it wrote to the file needs a name too. t is
 // a tuple that it has just written, and old the version that t replaces, if known.
@@ -86,6 +88,10 @@ func (c *Catalog) noteNewFile(l *fileLifetime, r classRow, t *tuple, before clas
 	}
 	if o.table == nil {
 		c.linkToast(o, r, t.written)
+	}
+	if r.kind == ToastIndex && o.table != nil && o.table.table != nil {
+		// It is named after a copy for now, and the update that ends this may be unreadable.
+		o.provisional.name = fmt.Sprintf("pg_toast_%d_index", o.table.table.key.oid)
 	}
 	// If the transaction has already emptied the table, a copy of it is empty too.
 	if was := o.newest; l.origin == Rewritten && was != nil && was.uncommitted {

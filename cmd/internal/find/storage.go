@@ -235,6 +235,8 @@ func (s *fileClassifier) classifyRest(rest []Relation) {
 	presumed, unsure := Drop, len(unpaired) > 0 && len(unpaired) < undecided
 	if len(unpaired) >= undecided {
 		presumed = s.presumeReplaced(unpaired)
+		// Some of the files may be the indexes or the TOAST of a table that was rewritten.
+		unsure = presumed == Truncate && slices.ContainsFunc(s.events, func(e *Event) bool { return e.Kind == Rewrite })
 	}
 	unknownTables := slices.ContainsFunc(rest, func(r Relation) bool { return r.known.Kind == catalog.Unknown })
 	for _, r := range rest { // tables come first
@@ -264,11 +266,15 @@ func (s *fileClassifier) classifyRest(rest []Relation) {
 	}
 }
 
-// presumeReplaced says how the files of unknown fate were most likely replaced.
+// presumeReplaced says how the files of unknown fate were replaced. One new file that is
+// neither a copy nor an index makes it a truncate, which must not pass for a mere rewrite.
 func (s *fileClassifier) presumeReplaced(unpaired []*Relation) Kind {
 	rewriting := slices.ContainsFunc(s.events, func(e *Event) bool { return e.Kind == Rewrite })
-	emptied := func(r *Relation) bool { return r.known.Origin != catalog.Fresh && s.replacement(r) == Truncate }
-	if !rewriting && slices.ContainsFunc(unpaired, emptied) {
+	emptied := func(r *Relation) bool {
+		alteredWithTable := rewriting && r.known.Kind == catalog.Sequence
+		return r.known.Origin != catalog.Fresh && s.replacement(r) == Truncate && !alteredWithTable
+	}
+	if slices.ContainsFunc(unpaired, emptied) {
 		return Truncate
 	}
 	return Rewrite
@@ -286,13 +292,14 @@ func (s *fileClassifier) eventFor(kind Kind, r *Relation) *Event {
 	}
 	// A file of unknown kind may be a table itself. It joins another table's event only
 	// if that table's old file has not been found, or if there is only one such event.
-	if kind != Drop && s.lacksOldFile != nil {
+	fits := func(e *Event) bool { return e.Kind == kind || kind == Rewrite && e.Kind == Truncate }
+	if s.lacksOldFile != nil && fits(s.lacksOldFile) {
 		return s.lacksOldFile
 	}
 	var found *Event
 	for _, e := range s.events {
 		switch {
-		case (e.Kind == Drop) != (kind == Drop):
+		case !fits(e):
 		case r.known.Kind != catalog.Unknown:
 			return e
 		case found != nil:

@@ -2,11 +2,15 @@ package e2e
 
 import (
 	"encoding/csv"
+	"encoding/hex"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/walsift/walsift/cmd/internal/names"
 	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 	"github.com/walsift/walsift/xlog"
 )
@@ -144,4 +148,57 @@ func TestNamesAgreeWithTheServer(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestNamesInOtherEncodings(t *testing.T) {
+	s := pgtest.Start(t, "18")
+	created := s.SQL("SELECT pg_current_wal_insert_lsn()", "CREATE DATABASE shop TEMPLATE template0 LOCALE 'C' ENCODING 'LATIN1' STRATEGY file_copy")
+	s.Database = "shop"
+	s.SQL("CREATE TABLE café ()", "CREATE TABLE cafè ()")
+	list := savedList(t, s)
+	start := s.SQL("SELECT pg_current_wal_insert_lsn()", "CHECKPOINT", "DROP TABLE café", "DROP TABLE cafè", "CHECKPOINT")
+	for _, args := range [][]string{{"--start", created}, {"--start", start, "--pgdata", s.Data}, {"--start", start, "--names", list}} {
+		args = append(args, s.WAL)
+		sameText(t, fmt.Sprint(args), findOne(t, append(args, "--table", "café")...).String(), "drop public.café")
+		if out := walsift(t, append([]string{"names"}, args...)...).OK(t); !strings.Contains(out, "public.cafè") || strings.Contains(out, `\x`) {
+			t.Errorf("names %v:\n%s", args, out)
+		}
+	}
+	sameText(t, "with no encoding", findSummary(findEvents(t, s.WAL, "--start", start)), `drop public.caf\xe9`+"\n"+`drop public.caf\xe8`)
+	sameText(t, "by its bytes", findOne(t, s.WAL, "--start", start, "--table", `caf\xe8`).String(), `drop public.caf\xe8`)
+	if out := walsift(t, "names", s.WAL, "--start", start).OK(t); !strings.Contains(out, "encoding is not known") {
+		t.Errorf("no note says why:\n%s", out)
+	}
+}
+
+// The server reads the upper half of each single-byte encoding as walsift does.
+func TestNamesConvertAsTheServerDoes(t *testing.T) {
+	s := pgtest.Start(t, "18")
+	rows := s.SQL(`CREATE FUNCTION reading(b bytea, e name) RETURNS text LANGUAGE plpgsql AS
+		$$ BEGIN RETURN encode(convert(b, e, 'UTF8'), 'hex'); EXCEPTION WHEN others THEN RETURN NULL; END $$`,
+		`SELECT * FROM (SELECT e, b, reading(set_byte(' ', 0, b), e) r FROM generate_series(1, 34) n, pg_encoding_to_char(n) e, generate_series(160, 255) b
+		WHERE pg_encoding_max_length(n) = 1) t WHERE r IS NOT NULL`)
+	seen := map[string]bool{}
+	for _, row := range strings.Split(rows, "\n") {
+		f := strings.Split(row, "|")
+		b, err := strconv.Atoi(f[1])
+		check(t, err)
+		// The library follows the web's KOI8-U, which has letters for two of the frame pieces.
+		differs := f[0] == "KOI8U" && (b == 0xAE || b == 0xBE)
+		if got, _ := names.Convert(string([]byte{byte(b)}), f[0]); (hex.EncodeToString([]byte(got)) != f[2]) != differs {
+			t.Errorf("byte %#x of %s is %q, want the UTF-8 %s", b, f[0], got, f[2])
+		}
+		seen[f[0]] = true
+	}
+	if len(seen) != 27 {
+		t.Errorf("compared only %v", seen)
+	}
+}
+
+func TestNamesRefuseAnIncrementalBackup(t *testing.T) {
+	s := pgtest.Start(t, "18", "summarize_wal = on")
+	full := s.Backup()
+	incremental := s.Backup("--incremental", filepath.Join(full.Data, "backup_manifest"))
+	saysAll(t, walsift(t, "names", "--pgdata", incremental.Data), 2, "incremental backup", "pg_combinebackup")
+	walsift(t, "names", "--pgdata", full.Data).OK(t)
 }
