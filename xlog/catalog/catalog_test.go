@@ -91,6 +91,21 @@ func TestBatchesDoNotChangeTheNames(t *testing.T) {
 	}
 }
 
+func TestBatchesDoNotChangeTheKinds(t *testing.T) {
+	kinds := func(name string, records int) map[xlog.Relation]Relation {
+		c, all := learn(t, name, Options{}, records), map[xlog.Relation]Relation{}
+		for file, lifetimes := range c.lifetimes {
+			all[file], _ = c.Lookup(file, lifetimes[0].from)
+		}
+		return all
+	}
+	for _, name := range []string{"confirmed/unnamed-18", "confirmed/statements-17", "all-18"} {
+		if whole := kinds(name, 1<<30); len(whole) < 10 || !reflect.DeepEqual(whole, kinds(name, 1)) {
+			t.Errorf("%s: single records say otherwise of the %d files", name, len(whole))
+		}
+	}
+}
+
 func TestForgetDeleted(t *testing.T) {
 	staging := map[Forgotten]int{}
 	c := New(Options{OnForget: func(f Forgotten) {

@@ -236,6 +236,10 @@ func (h *mishapHistory) harm(d *mishapDatabase, t *mishapTable) []mishap {
 		how := oneOf(h, [2]string{"drop", "DROP INDEX"}, [2]string{"rewrite", "REINDEX INDEX"})
 		h.do(d, "%s %s", how[1], d.SQL("SELECT %s::regclass", index))
 		return []mishap{{how[0], file, 0}}
+	case choice == 5 && index != "": // It is made again, under its name.
+		file = d.fileOf(index)
+		h.do(d, "DROP INDEX %s; %s", d.SQL("SELECT %s::regclass", index), d.SQL("SELECT pg_get_indexdef(%s)", index))
+		return []mishap{{"rewrite", file, 0}}
 	case choice < 7:
 		return rows("update", "UPDATE "+name+" SET c0 = c0")
 	}
