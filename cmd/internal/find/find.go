@@ -17,6 +17,7 @@ import (
 
 	"github.com/walsift/walsift/cmd/internal/checked"
 	"github.com/walsift/walsift/cmd/internal/render"
+	"github.com/walsift/walsift/cmd/internal/tablename"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/catalog"
@@ -94,7 +95,7 @@ func (f *Finder) Run(ctx context.Context, a *reader.Archive, o checked.Options) 
 	t := f.collector
 	report := &Report{Events: []Event{}, FirstLSN: summary.First, EndLSN: summary.End, minRows: f.options.MinRows}
 	report.FirstCommit, report.LastCommit = render.Time(t.firstCommit), render.Time(t.lastCommit)
-	report.Unsearched = leftBehind(a)
+	report.Unsearched = checked.LeftBehind(a)
 	branched := hasBranches(a)
 	for i, x := range t.suspects {
 		t.suspects[i] = nil // to make room for its events
@@ -131,55 +132,12 @@ func (f *Finder) matches(r *Relation, table string) bool {
 			names = append(names, s.Name, s.Table)
 		}
 	}
-	return slices.ContainsFunc(names, func(n catalog.Name) bool { return nameMatches(n, table) })
-}
-
-// nameMatches compares as SQL would, or to the letter. A name whose schema is not
-// known matches any schema: better one event too many than the one missed.
-func nameMatches(n catalog.Name, text string) bool {
-	if n.Name == "" {
-		return false
-	}
-	for _, text := range []string{text, foldIdentifiers(text)} {
-		anySchema := n.Schema == "" && strings.HasSuffix(text, "."+n.Name)
-		if text == n.Name || text == n.String() || anySchema {
-			return true
-		}
-	}
-	return false
-}
-
-// foldIdentifiers reads a name as SQL does: in lower case, but for what is in
-// double quotes.
-func foldIdentifiers(text string) string {
-	parts := strings.Split(text, `"`)
-	for i := 0; i < len(parts); i += 2 {
-		if parts[i] == "" && i > 0 && i < len(parts)-1 {
-			parts[i] = `"` // a doubled quote
-		}
-		parts[i] = strings.ToLower(parts[i])
-	}
-	return strings.Join(parts, "")
+	return slices.ContainsFunc(names, func(n catalog.Name) bool { return tablename.Matches(n, table) })
 }
 
 // hasBranches reports whether a recovery from the archive has a choice of timelines.
 func hasBranches(a *reader.Archive) bool {
 	return slices.ContainsFunc(a.Segments(), func(s reader.Segment) bool { return s.Timeline != 1 })
-}
-
-// leftBehind returns the older timelines that go on past the point where the timeline
-// being read branched off. After a first attempt at recovery, the accident is on one
-// of those.
-func leftBehind(a *reader.Archive) (timelines []xlog.Timeline) {
-	_, end := a.Bounds()
-	newest, size := a.TimelineAt(end), xlog.LSN(a.Format().SegmentSize)
-	for _, s := range a.Segments() {
-		if !s.Partial && s.Timeline < newest && s.Timeline != a.TimelineAt(s.Start+size-1) {
-			timelines = append(timelines, s.Timeline)
-		}
-	}
-	slices.Sort(timelines)
-	return slices.Compact(timelines)
 }
 
 // recoveryAt returns settings that stop a recovery just before the record at

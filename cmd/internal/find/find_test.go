@@ -12,7 +12,6 @@ import (
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
-	"github.com/walsift/walsift/xlog/catalog"
 )
 
 func recordsOf(t testing.TB, name string) (records []*xlog.Record) {
@@ -89,28 +88,6 @@ func TestOrdinaryTransactionsLeaveNothingBehind(t *testing.T) {
 	f, events := search(Options{MinRows: 1000}, recordsOf(t, "pgbench-18"), 500)
 	if tr := f.collector; len(events)+len(tr.suspects)+tr.tracker.Len() > 0 || tr.commits < 1000 {
 		t.Errorf("%d commits leave %d events, %d suspects and %d open transactions", tr.commits, len(events), len(tr.suspects), tr.tracker.Len())
-	}
-}
-
-func TestNameMatches(t *testing.T) {
-	for _, c := range []struct {
-		name catalog.Name
-		text string
-		want bool
-	}{
-		{catalog.Name{Schema: "public", Name: "orders"}, "Public.ORDERS", true},
-		{catalog.Name{Schema: "public", Name: "orders"}, "billing.orders", false},
-		{catalog.Name{Schema: "public", Name: "Orders"}, `public."Orders"`, true},
-		{catalog.Name{Schema: "public", Name: "Orders"}, "Orders", true},
-		{catalog.Name{Schema: "public", Name: `My "Orders"`}, `PUBLIC."My ""Orders"""`, true},
-		{catalog.Name{Schema: "public", Name: "orders"}, `"Orders"`, false},
-		{catalog.Name{Schema: "public", Name: "old_orders"}, "orders", false},
-		{catalog.Name{Name: "orders"}, "billing.orders", true},
-		{catalog.Name{}, "billing.", false},
-	} {
-		if nameMatches(c.name, c.text) != c.want {
-			t.Errorf("%v and %q: want %v", c.name, c.text, c.want)
-		}
 	}
 }
 

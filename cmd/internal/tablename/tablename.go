@@ -1,0 +1,36 @@
+// Package tablename compares the name of a relation with one that a user typed.
+package tablename
+
+import (
+	"strings"
+
+	"github.com/walsift/walsift/xlog/catalog"
+)
+
+// Matches compares as SQL would, or to the letter. A name whose schema is not
+// known matches any schema: better one event too many than the one missed.
+func Matches(n catalog.Name, text string) bool {
+	if n.Name == "" {
+		return false
+	}
+	for _, text := range []string{text, foldIdentifiers(text)} {
+		anySchema := n.Schema == "" && strings.HasSuffix(text, "."+n.Name)
+		if text == n.Name || text == n.String() || anySchema {
+			return true
+		}
+	}
+	return false
+}
+
+// foldIdentifiers reads a name as SQL does: in lower case, but for what is in
+// double quotes.
+func foldIdentifiers(text string) string {
+	parts := strings.Split(text, `"`)
+	for i := 0; i < len(parts); i += 2 {
+		if parts[i] == "" && i > 0 && i < len(parts)-1 {
+			parts[i] = `"` // a doubled quote
+		}
+		parts[i] = strings.ToLower(parts[i])
+	}
+	return strings.Join(parts, "")
+}
