@@ -31,6 +31,7 @@ func openSearch(c *cli.Context, names *catalog.Catalog) (*input, error) {
 		in.close()
 		return nil, err
 	}
+	in.scan.Filter = reader.Filter{} // --xid selects events, and any record may name their tables
 	in.scan.OnError = func(fault *reader.Error) error {
 		in.report(fault)
 		if fault.Resume != 0 {
@@ -43,11 +44,17 @@ func openSearch(c *cli.Context, names *catalog.Catalog) (*input, error) {
 }
 
 // concludeSearch prints what was found, and returns the error to end the command with.
-func (in *input) concludeSearch(c *cli.Context, d *render.Document, summary reader.Summary, err error) error {
+// CSV has no place for the sentences that say what was covered, so there they become notes.
+func (in *input) concludeSearch(c *cli.Context, d *render.Document, summary reader.Summary, err error, coverage ...string) error {
 	_, inWAL := errors.AsType[*reader.Error](err)
 	ending := in.finish(c, summary, err)
 	if err != nil && !inWAL {
 		return ending
+	}
+	if render.Format(c.String("format")) == render.FormatCSV {
+		for _, text := range coverage {
+			note(c, "%s", text)
+		}
 	}
 	return cmp.Or(writeReport(c, d), ending)
 }

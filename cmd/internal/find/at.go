@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"time"
+	"unsafe"
 
 	"github.com/walsift/walsift/cmd/internal/checked"
 	"github.com/walsift/walsift/cmd/internal/render"
@@ -23,6 +24,10 @@ type Moment struct {
 	// the true place may be earlier.
 	LastCommitTime render.Time `json:"last_commit_time"`
 	Recovery       Recovery    `json:"recovery"`
+	Warnings       []string    `json:"warnings,omitzero"` // as in an Event
+
+	Timeline   xlog.Timeline   `json:"timeline"` // that wrote LSN
+	Unsearched []xlog.Timeline `json:"timelines_not_searched,omitzero"`
 }
 
 // clock finds a batch's first commit after a time.
@@ -32,9 +37,10 @@ type clock struct {
 	before, next time.Time
 	prev, last   xlog.LSN
 	gap          bool // before is all that is known since a gap
+	server       serverLog
 }
 
-func (b *clock) Size() int { return 0 }
+func (b *clock) Size() int { return len(b.server.records) * int(unsafe.Sizeof(serverRecord{})) }
 func (b *clock) Reset()    { *b = clock{target: b.target} }
 
 func (b *clock) Add(r *xlog.Record) error {
@@ -46,7 +52,9 @@ func (b *clock) Add(r *xlog.Record) error {
 	} else if r.Prev != b.last {
 		b.before, b.gap = time.Time{}, true
 	}
-	b.last = r.LSN
+	if b.last = r.LSN; mayBeServerRecord(r) {
+		b.server.add(r)
+	}
 	if t, ok := rmgr.CommitTime(r); ok && t.After(b.target) {
 		b.found, b.next = r.LSN, t
 	} else if ok {
@@ -58,7 +66,9 @@ func (b *clock) Add(r *xlog.Record) error {
 // At finds the place of a time. It reads no further than that.
 func At(ctx context.Context, a *reader.Archive, o checked.Options, t time.Time) (*Moment, reader.Summary, error) {
 	var (
-		m     = &Moment{Time: render.Time(t)}
+		m     = &Moment{Time: render.Time(t), Unsearched: checked.LeftBehind(a)}
+		route = routeOf(a)
+		seen  hazards
 		last  xlog.LSN
 		found = errors.New("found")
 	)
@@ -66,13 +76,15 @@ func At(ctx context.Context, a *reader.Archive, o checked.Options, t time.Time) 
 		if b.last == 0 {
 			return nil
 		}
+		seen.apply(&b.server)
 		if b.gap || b.prev != last || !b.before.IsZero() {
 			m.LastCommitTime = render.Time(b.before)
 		}
 		if last = b.last; b.found == 0 {
 			return nil
 		}
-		m.LSN, m.NextCommitTime, m.Recovery = b.found, render.Time(b.next), recoveryAt(a, b.found, b.found, hasBranches(a))
+		m.LSN, m.NextCommitTime, m.Recovery = b.found, render.Time(b.next), route.recovery(b.found, b.found)
+		m.Timeline, m.Warnings = route.at(b.found).Timeline, seen.warnings(b.found)
 		return found
 	})
 	if errors.Is(err, found) {

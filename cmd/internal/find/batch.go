@@ -13,8 +13,9 @@ import (
 // by file. That leaves only a few steps for each transaction to the part of the
 // work that cannot be shared among cores.
 type batch struct {
-	names catalog.Batch
-	log   txn.Log
+	names  catalog.Batch
+	log    txn.Log
+	server serverLog
 
 	runs    []run // each at the index of its Begin event in the log
 	tallies []tally
@@ -46,12 +47,14 @@ type databaseChange struct {
 
 func (b *batch) Size() int {
 	return b.names.Size() + b.log.Size() + len(b.runs)*int(unsafe.Sizeof(run{})) +
-		len(b.tallies)*int(unsafe.Sizeof(tally{})) + len(b.databaseChanges)*int(unsafe.Sizeof(databaseChange{}))
+		len(b.tallies)*int(unsafe.Sizeof(tally{})) + len(b.databaseChanges)*int(unsafe.Sizeof(databaseChange{})) +
+		len(b.server.records)*int(unsafe.Sizeof(serverRecord{}))
 }
 
 func (b *batch) Reset() {
 	b.names.Reset()
 	b.log.Reset()
+	b.server.records = b.server.records[:0]
 	b.runs, b.tallies, b.databaseChanges = b.runs[:0], b.tallies[:0], b.databaseChanges[:0]
 }
 
@@ -59,6 +62,9 @@ func (b *batch) Add(r *xlog.Record) error {
 	err := b.names.Add(r)
 	_ = b.log.Add(r) // the catalog has returned any error
 	if r.Rmgr != xlog.RmgrHeap {
+		if mayBeServerRecord(r) {
+			b.server.add(r)
+		}
 		return err
 	}
 	switch rmgr.OpOf(r) {

@@ -79,6 +79,9 @@ func (f *Finder) rowEvents(x *suspect, kind Kind) (events []Event) {
 	if rest.Rows >= f.options.MinRows {
 		slices.SortFunc(rest.Relations, compareRelations)
 		events = append(events, rest)
+	} else if rest.Rows > 0 {
+		slices.SortFunc(rest.Relations, compareRelations)
+		x.small = append(x.small, rest)
 	}
 	return events
 }

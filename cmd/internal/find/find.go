@@ -5,11 +5,13 @@
 // rows, and the collector keeps as suspects the committed transactions that changed
 // many rows or deleted files. After the scan, when the catalog has learnt all the
 // names that it can, each suspect is turned into events: events.go does that for
-// rows, and storage.go for files.
+// rows, and storage.go for files. selection.go then picks the events that were asked
+// for, and counts the rest, so that the report can say what it leaves out.
 package find
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,10 +19,10 @@ import (
 
 	"github.com/walsift/walsift/cmd/internal/checked"
 	"github.com/walsift/walsift/cmd/internal/render"
-	"github.com/walsift/walsift/cmd/internal/tablename"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/catalog"
+	"github.com/walsift/walsift/xlog/rmgr"
 )
 
 // Kind is a kind of event.
@@ -54,6 +56,8 @@ func ParseKind(s string) (Kind, error) {
 type Options struct {
 	Kinds        []Kind
 	Tables       []string // each a name, with or without its schema, or a file node
+	Databases    []string // each a name or an OID
+	XID          xlog.XID // of a transaction, or of one of its subtransactions
 	MinRows      int64    // of a delete or update
 	Since, Until time.Time
 }
@@ -85,67 +89,66 @@ func (f *Finder) Names() *catalog.Catalog { return f.names }
 
 // Run scans the archive. After an error the report holds what was found before it.
 func (f *Finder) Run(ctx context.Context, a *reader.Archive, o checked.Options) (*Report, reader.Summary, error) {
-	summary, err := checked.Scan(ctx, a, o, func() *batch { return new(batch) }, func(b *batch) error {
+	report, c := &Report{Events: []Event{}, options: f.options}, f.collector
+	summary, err := checked.Scan(ctx, a, report.watch(o), func() *batch { return new(batch) }, func(b *batch) error {
 		f.names.Learn(&b.names)
-		f.collector.apply(b)
+		c.apply(b)
 		return nil
 	})
 	f.names.Finish()
-
-	t := f.collector
-	report := &Report{Events: []Event{}, FirstLSN: summary.First, EndLSN: summary.End, minRows: f.options.MinRows}
-	report.FirstCommit, report.LastCommit = render.Time(t.firstCommit), render.Time(t.lastCommit)
-	report.Unsearched = checked.LeftBehind(a)
-	branched := hasBranches(a)
-	for i, x := range t.suspects {
-		t.suspects[i] = nil // to make room for its events
-		for _, e := range f.events(x) {
-			switch {
-			case !f.options.wants(e.Kind):
-			case f.selects(&e):
-				e.Recovery = recoveryAt(a, e.FirstLSN, e.CommitLSN, branched)
-				report.Events = append(report.Events, e)
-			case e.unnamed():
-				report.Unnamed++
-			}
-		}
+	if fault, ok := errors.AsType[*reader.Error](err); ok && !fault.AtEnd() {
+		report.Unread = append(report.Unread, Hole{From: fault.LSN})
 	}
+
+	route := routeOf(a)
+	report.FirstLSN, report.EndLSN, report.Timelines = summary.First, summary.End, route.between(summary.First, summary.End)
+	report.FirstCommit, report.LastCommit = render.Time(c.firstCommit), render.Time(c.lastCommit)
+	report.Unsearched = checked.LeftBehind(a)
+	f.fill(report, &route)
 	return report, summary, err
 }
 
-// selects reports whether an event is about one of the tables asked for.
-func (f *Finder) selects(e *Event) bool {
-	return len(f.options.Tables) == 0 || slices.ContainsFunc(f.options.Tables, func(table string) bool {
-		return slices.ContainsFunc(e.Relations, func(r Relation) bool { return f.matches(&r, table) })
-	})
+// fill adds to a report all that the collector holds.
+func (f *Finder) fill(report *Report, route *route) {
+	c, s := f.collector, f.newSelection(report)
+	report.Transaction, report.Unfinished = c.fate, c.finish()
+	report.UnderMinRows.MinRows, report.LeftOut.Unexamined = f.options.MinRows, max(c.excluded-maxExcluded, 0)
+	for i, x := range c.suspects {
+		c.suspects[i] = nil // to make room for its events
+		selected, others := s.add(x)
+		if selected == nil {
+			continue
+		}
+		recovery, warnings := route.recovery(x.first, x.commit), c.hazards.warnings(x.first)
+		for _, events := range [][]Event{selected, others} {
+			for j := range events {
+				events[j].Recovery, events[j].Warnings = recovery, warnings
+			}
+		}
+		report.Events, report.AlsoDestroyed = append(report.Events, selected...), append(report.AlsoDestroyed, others...)
+	}
+	for _, file := range c.small.byFile {
+		s.addSmallFile(file)
+	}
+	s.finish()
 }
 
-// matches takes any name that the file had, since a table is often renamed before
-// it is dropped.
-func (f *Finder) matches(r *Relation, table string) bool {
-	if table == r.File.String() || table == fmt.Sprint(r.File.FileNode) {
-		return true
-	}
-	names := append([]catalog.Name{r.known.Name, r.known.Table}, r.known.Parents...)
-	for _, s := range f.names.Spans(r.File) {
-		if s.OID == r.known.OID {
-			names = append(names, s.Name, s.Table)
+// watch returns options under which a scan notes in the report what it goes past.
+func (r *Report) watch(o checked.Options) checked.Options {
+	onError, onMalformed := o.OnError, o.OnMalformed
+	if onError != nil {
+		o.OnError = func(fault *reader.Error) error {
+			err := onError(fault)
+			if err == nil {
+				r.Unread = append(r.Unread, Hole{fault.LSN, fault.Resume})
+			}
+			return err
 		}
 	}
-	return slices.ContainsFunc(names, func(n catalog.Name) bool { return tablename.Matches(n, table) })
-}
-
-// hasBranches reports whether a recovery from the archive has a choice of timelines.
-func hasBranches(a *reader.Archive) bool {
-	return slices.ContainsFunc(a.Segments(), func(s reader.Segment) bool { return s.Timeline != 1 })
-}
-
-// recoveryAt returns settings that stop a recovery just before the record at
-// target, on the way to the one at towards.
-func recoveryAt(a *reader.Archive, target, towards xlog.LSN, branched bool) Recovery {
-	r := Recovery{LSN: target, Inclusive: "off", Action: "pause"}
-	if branched {
-		r.Timeline = fmt.Sprint(a.TimelineAt(towards))
+	o.OnMalformed = func(e *rmgr.PayloadError) {
+		if r.Malformed++; onMalformed != nil {
+			onMalformed(e)
+		}
 	}
-	return r
+	return o
 }

@@ -1,17 +1,20 @@
 package find
 
 import (
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/rmgr"
 )
 
 func recordsOf(t testing.TB, name string) (records []*xlog.Record) {
@@ -91,6 +94,30 @@ func TestOrdinaryTransactionsLeaveNothingBehind(t *testing.T) {
 	}
 }
 
+func TestSmallChangesDoNotDependOnBatches(t *testing.T) {
+	records := recordsOf(t, "pgbench-18")
+	var want int64 // pgbench updates one row of a table at a time
+	updates := map[xlog.XID]int64{}
+	for _, r := range records {
+		switch op := rmgr.OpOf(r); {
+		case op == rmgr.OpCommit:
+			want += updates[r.XID]
+		case r.Rmgr == xlog.RmgrHeap && strings.Contains(op.String(), "UPDATE") && r.Blocks[0].Relation.FileNode >= xlog.FirstUserOID:
+			updates[r.XID]++
+		}
+	}
+	var first UnderMinRows
+	for _, size := range []int{1, 7, len(records)} {
+		f, _ := search(Options{MinRows: 1000}, records, size)
+		var report Report
+		f.fill(&report, &route{})
+		got := report.UnderMinRows
+		if first = cmp.Or(first, got); got != first || got.Updates.Count != want || got.Updates.Rows != want || want < 1000 {
+			t.Errorf("batches of %d give %+v; want %d updates, and %+v", size, got, want, first)
+		}
+	}
+}
+
 // FuzzRecords searches a run of records whose checksums and links are repaired.
 func FuzzRecords(f *testing.F) {
 	records := recordsOf(f, "incident-18")
@@ -132,7 +159,7 @@ func FuzzRecords(f *testing.F) {
 			finder.names.Spans(file)
 		}
 		report := Report{Events: events}
-		if err := render.Write(io.Discard, render.FormatText, report.Document(time.UTC), render.Terminal{}); err != nil {
+		if err := render.Write(io.Discard, render.FormatText, report.Document(render.FormatText, time.UTC), render.Terminal{}); err != nil {
 			t.Error(err)
 		}
 	})

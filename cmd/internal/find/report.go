@@ -1,6 +1,8 @@
 package find
 
 import (
+	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -12,20 +14,80 @@ import (
 // Report is what a search found.
 type Report struct {
 	Events []Event `json:"events"` // in the order of their commits
+	// AlsoDestroyed is the rest of what the transactions in Events did, whatever the options say.
+	AlsoDestroyed []Event `json:"also_destroyed,omitzero"`
+
+	// What became of the options' names and xid.
+	Transaction        *Fate        `json:"transaction,omitzero"`
+	Tables             []TableMatch `json:"tables,omitzero"`
+	UnmatchedTables    []string     `json:"unmatched_tables,omitzero"`
+	UnmatchedDatabases []string     `json:"unmatched_databases,omitzero"`
+
+	// What is not listed.
+	UnderMinRows UnderMinRows `json:"under_min_rows"`
+	LeftOut      LeftOut      `json:"left_out,omitzero"`
 	// Unnamed counts the events that Options.Tables could not be checked against.
 	Unnamed int `json:"unnamed_events_left_out,omitzero"`
+	// Unfinished lists the transactions that have changed many rows, and are open at the end.
+	Unfinished []xlog.XID `json:"unfinished_xids,omitzero"`
 
-	// Unsearched lists the timelines that have WAL past the point where the one that
-	// was read branched off.
-	Unsearched []xlog.Timeline `json:"timelines_not_searched,omitzero"`
+	// What was not searched.
+	Unsearched []xlog.Timeline `json:"timelines_not_searched,omitzero"` // see checked.LeftBehind
+	Unread     []Hole          `json:"wal_not_read,omitzero"`
+	Malformed  int             `json:"malformed_records,omitzero"`
 
 	// What was searched.
-	FirstLSN    xlog.LSN    `json:"start_lsn"`
-	EndLSN      xlog.LSN    `json:"end_lsn"`
-	FirstCommit render.Time `json:"first_commit_time"`
-	LastCommit  render.Time `json:"last_commit_time"`
+	Timelines   []xlog.Timeline `json:"timelines"`
+	FirstLSN    xlog.LSN        `json:"start_lsn"`
+	EndLSN      xlog.LSN        `json:"end_lsn"`
+	FirstCommit render.Time     `json:"first_commit_time"`
+	LastCommit  render.Time     `json:"last_commit_time"`
 
-	minRows int64
+	options          Options
+	unnamedDatabases []string // their OIDs
+}
+
+// TableMatch says what became of one of Options.Tables.
+type TableMatch struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	// Unlogged says that a relation of that name leaves no rows in the WAL.
+	Unlogged bool `json:"unlogged,omitzero"`
+	// Similar has a few tables whose names begin with one that matched nothing.
+	Similar []string `json:"similar,omitzero"`
+}
+
+// The values of TableMatch.Status.
+const (
+	listedTable  = "listed"
+	quietTable   = "no_events"
+	unknownTable = "unknown"
+)
+
+// UnderMinRows sums up what is too small to be listed, of what the other options select.
+type UnderMinRows struct {
+	MinRows int64 `json:"min_rows"`
+	Deletes Small `json:"deletes"`
+	Updates Small `json:"updates"`
+	// Unnamed counts those that Options.Tables could not be checked against.
+	Unnamed int64 `json:"unnamed,omitzero"`
+}
+
+// LeftOut counts the events of the transactions that are not listed, each under the first
+// option that excludes it.
+type LeftOut struct {
+	Database int `json:"database,omitzero"`
+	Table    int `json:"table,omitzero"`
+	Kind     int `json:"kind,omitzero"`
+	Time     int `json:"time,omitzero"`
+	// Unexamined counts the transactions past maxExcluded, whose events are not counted.
+	Unexamined int `json:"unexamined_transactions,omitzero"`
+}
+
+// Hole is WAL that could not be read. To is zero if nothing after it could.
+type Hole struct {
+	From xlog.LSN `json:"from_lsn"`
+	To   xlog.LSN `json:"to_lsn,omitzero"`
 }
 
 // SplitJSON implements [render.LongJSON].
@@ -48,6 +110,8 @@ type Event struct {
 	Database    string     `json:"database,omitzero"`
 	Relations   []Relation `json:"relations"` // the table first
 	Recovery    Recovery   `json:"recovery"`
+	// Warnings say what can keep a recovery from pausing at the target.
+	Warnings []string `json:"warnings,omitzero"`
 
 	// OtherCommits counts those from FirstLSN to CommitLSN, which Recovery gives up.
 	OtherCommits    int64 `json:"other_commits"`
@@ -55,6 +119,8 @@ type Event struct {
 	// Unsure marks a drop some of whose files were replaced instead.
 	Unsure bool `json:"unsure,omitzero"`
 }
+
+func (e *Event) database() string { return cmp.Or(e.Database, fmt.Sprint(e.DatabaseOID)) }
 
 // unnamed reports whether the event may be about a table without saying so.
 func (e *Event) unnamed() bool {
@@ -69,6 +135,7 @@ type Relation struct {
 	Table       string        `json:"table,omitzero"` // of an index or TOAST relation
 	PartitionOf string        `json:"partition_of,omitzero"`
 	Unlogged    bool          `json:"unlogged,omitzero"`
+	Guessed     bool          `json:"guessed,omitzero"`
 	Rows        int64         `json:"rows,omitzero"`
 	Created     xlog.LSN      `json:"created_lsn,omitzero"` // of the relation, if this is its first file
 	// New marks the file that took a table's place, when it is not known which
@@ -78,18 +145,4 @@ type Relation struct {
 	known catalog.Relation
 }
 
-// Recovery holds settings for postgresql.conf.
-type Recovery struct {
-	LSN       xlog.LSN `json:"recovery_target_lsn"`
-	Inclusive string   `json:"recovery_target_inclusive"`
-	Timeline  string   `json:"recovery_target_timeline,omitzero"`
-	Action    string   `json:"recovery_target_action"`
-}
-
-func (r Recovery) lines() render.Code {
-	lines := render.Code{"recovery_target_lsn = '" + r.LSN.String() + "'", "recovery_target_inclusive = " + r.Inclusive}
-	if r.Timeline != "" {
-		lines = append(lines, "recovery_target_timeline = '"+r.Timeline+"'")
-	}
-	return append(lines, "recovery_target_action = '"+r.Action+"'")
-}
+func (r *Relation) label() string { return cmp.Or(r.Name, r.File.String()) }

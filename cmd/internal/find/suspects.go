@@ -57,6 +57,7 @@ type suspect struct {
 	others        int64 // commits from first to commit
 	partial       bool  // it may have begun before the WAL that was read
 	storage       catalog.Commit
+	small         []Event // its deletes and updates of too few rows, which rowEvents sets aside
 }
 
 // collector takes the batches in order, and keeps the suspects.
@@ -66,6 +67,10 @@ type collector struct {
 	batch    *batch                      // the current one
 	storage  map[xlog.LSN]catalog.Commit // what the commits in it did to files
 	suspects []*suspect
+	excluded int // how many suspects the options exclude; see maxExcluded
+	small    smallChanges
+	hazards  hazards
+	fate     *Fate // nil without Options.XID
 
 	commits                 int64
 	firstCommit, lastCommit time.Time
@@ -79,9 +84,16 @@ type position struct {
 
 const keptDatabaseChanges = 1024
 
+// maxExcluded is how many suspects are kept only to count the events that their time or
+// kind excludes. Past that, a narrower search saves memory.
+const maxExcluded = 10_000
+
 func newCollector(o *Options) *collector {
 	c := &collector{options: o, storage: map[xlog.LSN]catalog.Commit{}}
-	c.tracker.OnEnd = c.end
+	c.tracker.OnEnd, c.small.byFile = c.end, map[xlog.Relation]*smallFile{}
+	if o.XID != 0 {
+		c.fate = &Fate{XID: o.XID, Status: notSeen}
+	}
 	return c
 }
 
@@ -90,6 +102,7 @@ func (c *collector) noteStorage(commit catalog.Commit) { c.storage[commit.LSN] =
 // apply takes a batch that the catalog has already learnt from.
 func (c *collector) apply(b *batch) {
 	c.batch = b
+	c.hazards.apply(&b.server)
 	changes := b.databaseChanges
 	noteChangesBefore := func(event int) {
 		for ; len(changes) > 0 && changes[0].before <= event; changes = changes[1:] {
@@ -145,15 +158,50 @@ func (c *collector) countPending(x *transaction) {
 }
 
 func (c *collector) end(e *txn.Ending[transaction]) {
+	asked := c.fate == nil || c.fate.noteEnd(e)
 	if e.Outcome != txn.Committed {
 		return
 	}
-	storage, changedStorage := c.storage[e.LSN]
-	fewRows := e.Value.pending.rows < c.options.MinRows && len(e.Value.rows)+len(e.Subtransactions) == 0
-	if changedStorage || !fewRows {
+	if storage, changedStorage := c.storage[e.LSN]; asked && (changedStorage || !c.addIfSmall(e)) {
 		c.examine(e, storage)
 	}
 	c.commits++
+}
+
+// addIfSmall is a short cut for the usual transaction, which changes a few rows within one
+// batch. It reports whether this is one.
+func (c *collector) addIfSmall(e *txn.Ending[transaction]) bool {
+	own, tallies := e.Value.pending, c.batch.tallies
+	if own.rows >= c.options.MinRows || len(e.Value.rows)+len(e.Subtransactions) > 0 {
+		return false
+	}
+	if own.rows > tallySearch { // a file may have two tallies, and must count once
+		n := 0
+		for i := own.newest; i != 0; i = tallies[i-1].older {
+			if n++; n > tallySearch {
+				return false
+			}
+		}
+	}
+	if o := c.options; o.Since.IsZero() && o.Until.IsZero() || o.covers(e.Time.Time()) {
+		for i := own.newest; i != 0; i = tallies[i-1].older {
+			c.small.add(tallies[i-1].rel, tallies[i-1].rowCounts, e.XID, e.LSN)
+		}
+	}
+	return true
+}
+
+// finish returns, oldest first, the open transactions that have changed many rows.
+func (c *collector) finish() (unfinished []xlog.XID) {
+	for tx := range c.tracker.All() {
+		if c.fate != nil {
+			c.fate.noteOpen(tx)
+		} else if c.isMassive(tx.Value.rows) {
+			unfinished = append(unfinished, tx.XID)
+		}
+	}
+	slices.SortFunc(unfinished, xlog.XID.Compare)
+	return unfinished
 }
 
 // examine keeps a transaction that has just committed, if it may hold an event.
@@ -164,8 +212,18 @@ func (c *collector) examine(e *txn.Ending[transaction], storage catalog.Commit) 
 	for _, sub := range e.Subtransactions {
 		c.include(&x, sub)
 	}
-	if !c.options.covers(x.time) || !c.trim(&x) {
+	x.dropTransient()
+	inTime := c.options.covers(x.time)
+	if !c.mayHoldEvent(&x) {
+		for i := 0; inTime && i < len(x.rows); i++ {
+			c.small.add(x.rows[i].rel, x.rows[i].rowCounts, x.xid, x.commit)
+		}
 		return
+	}
+	if !inTime || !c.mayBeWanted(&x) {
+		if c.excluded++; c.excluded > maxExcluded {
+			return
+		}
 	}
 	for _, d := range storage.Databases {
 		c.reachBack(&x, d.Invalidated)
@@ -186,29 +244,43 @@ func (c *collector) include(x *suspect, tx *txn.Transaction[transaction]) {
 	c.countPending(&x.transaction)
 }
 
-// trim takes out of a suspect what cannot be an event, and reports whether
-// anything is left.
-func (c *collector) trim(x *suspect) bool {
-	s, o := &x.storage, c.options
-	if len(s.Created) > 0 && len(s.Dropped) > 0 {
+// dropTransient forgets the files that the transaction both created and deleted.
+func (x *suspect) dropTransient() {
+	if s := &x.storage; len(s.Created) > 0 && len(s.Dropped) > 0 {
 		created, dropped := setOf(s.Created), setOf(s.Dropped)
 		transient := func(rel xlog.Relation) bool { return created[rel] && dropped[rel] }
 		s.Created = slices.DeleteFunc(slices.Clone(s.Created), transient)
 		s.Dropped = slices.DeleteFunc(slices.Clone(s.Dropped), transient)
 		x.rows = slices.DeleteFunc(x.rows, func(r fileRows) bool { return transient(r.rel) })
 	}
-	var total rowCounts
-	for _, r := range x.rows {
+}
+
+// mayHoldEvent also keeps a transaction that changed rows and created files, since only
+// rowEvents can tell whether those rows were there before it.
+func (c *collector) mayHoldEvent(x *suspect) bool {
+	s := &x.storage
+	return len(s.Dropped)+len(s.Databases) > 0 || c.isMassive(x.rows) || len(x.rows) > 0 && len(s.Created) > 0
+}
+
+// isMassive reports whether the deletes or the updates reach the threshold.
+func (c *collector) isMassive(rows []fileRows) bool {
+	total := sumOf(rows)
+	return max(total.deleted, total.updated) >= c.options.MinRows
+}
+
+// mayBeWanted reports whether a suspect may hold an event of a kind that was asked for.
+func (c *collector) mayBeWanted(x *suspect) bool {
+	o, total := c.options, sumOf(x.rows)
+	lostRows := total.deleted > 0 && o.wants(Delete) || total.updated > 0 && o.wants(Update)
+	lostFiles := len(x.storage.Dropped) > 0 && slices.ContainsFunc([]Kind{Drop, Truncate, Rewrite}, o.wants)
+	return lostRows || lostFiles || len(x.storage.Databases) > 0
+}
+
+func sumOf(rows []fileRows) (total rowCounts) {
+	for _, r := range rows {
 		total.add(r.rowCounts)
 	}
-	massDelete := total.deleted >= o.MinRows && o.wants(Delete)
-	massUpdate := total.updated >= o.MinRows && o.wants(Update)
-	if !massDelete && !massUpdate {
-		x.rows = nil
-	}
-	wantsFiles := o.wants(Drop) || o.wants(Truncate) || o.wants(Rewrite)
-	lostFiles := wantsFiles && len(s.Dropped) > 0
-	return len(x.rows) > 0 || len(s.Databases) > 0 || lostFiles
+	return total
 }
 
 func setOf(files []xlog.Relation) map[xlog.Relation]bool {

@@ -34,3 +34,8 @@ func foldIdentifiers(text string) string {
 	}
 	return strings.Join(parts, "")
 }
+
+// MatchesDatabase is Matches for the name of a database.
+func MatchesDatabase(name, text string) bool {
+	return name != "" && (name == text || name == foldIdentifiers(text))
+}

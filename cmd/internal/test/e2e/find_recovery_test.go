@@ -4,25 +4,31 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/walsift/walsift/cmd/internal/test/pgtest"
 )
 
-// findRecover recovers a backup with an event's settings and nothing else, and
-// returns once it has paused at the target.
-func findRecover(t *testing.T, backup *pgtest.Server, wal string, e findEvent) {
-	t.Helper()
-	settings := []string{"restore_command = 'cp " + wal + "/%f %p'", "lock_timeout = '5s'"}
+// findStart starts a recovery of a backup with an event's settings and any others, and
+// returns once it has paused or ended. It reports false if the server has exited.
+func findStart(backup *pgtest.Server, wal string, e findEvent, others ...string) bool {
+	backup.Set("restore_command = 'cp "+wal+"/%f %p'", "lock_timeout = '5s'", "archive_mode = off")
 	for name, value := range e.Recovery {
-		settings = append(settings, fmt.Sprintf("%s = '%s'", name, value))
+		backup.Set(fmt.Sprintf("%s = '%s'", name, value))
 	}
-	signal := filepath.Join(backup.Data, "recovery.signal")
-	check(t, os.WriteFile(signal, nil, 0o600))
-	pgtest.Own(t, signal)
-	backup.Start(settings...)
-	pgtest.WaitFor(t, "the recovery target", func() bool { return backup.SQL("SELECT pg_is_wal_replay_paused()") == "t" })
+	backup.WriteFile("recovery.signal", "")
+	return backup.Launch(others...)
+}
+
+// findRecover is findStart for a recovery that must pause at the target.
+func findRecover(t *testing.T, backup *pgtest.Server, wal string, e findEvent, others ...string) {
+	t.Helper()
+	if !findStart(backup, wal, e, others...) || !strings.Contains(backup.Log(), "recovery stopping before") || backup.SQL("SELECT pg_is_in_recovery()") != "t" {
+		t.Fatalf("with %v, the server does not pause at the target:\n%s", e.Recovery, backup.Log())
+	}
 }
 
 func TestFindSettingsRecoverTheTable(t *testing.T) {
@@ -116,4 +122,121 @@ func TestFindSettingsNameTheTimeline(t *testing.T) {
 	findRecover(t, backup, s.WAL, e)
 	sameText(t, "the rows", backup.SQL("SELECT count(*) FROM orders"), "42")
 	keep(t, "recovered-timeline", s.WAL, start).searches(keptSearch{Start: start, Timeline: 1, MinRows: 1000, Table: "orders", Events: []findEvent{e}})
+}
+
+// A trial restore has left its history file in the archive, and no segment.
+func TestFindSettingsPassAnEmptyTimeline(t *testing.T) {
+	s := pgtest.Start(t, "18")
+	s.SQL("CREATE TABLE orders (id int)")
+	misled, backup := s.Backup(), s.Backup()
+	s.SQL("CREATE TABLE filler ()")
+	fork := s.LSN()
+	s.Switch()
+	s.SQL("CHECKPOINT", "INSERT INTO orders SELECT generate_series(1, 42)", "TRUNCATE orders")
+	s.Switch()
+	s.WriteFile("pg_wal/00000002.history", "1\t"+fork+"\tno recovery target specified\n")
+
+	findSays(t, []string{s.WAL, "--table", "orders"}, "Nothing was found", "give --timeline 1")
+	e := findOne(t, s.WAL, "-t", "1", "--table", "orders")
+	findRecover(t, backup, s.WAL, e)
+	sameText(t, "the rows", backup.SQL("SELECT count(*) FROM orders"), "42")
+	delete(e.Recovery, "recovery_target_timeline")
+	if findStart(misled, s.WAL, e) {
+		t.Error("the server needs no timeline, so this test shows nothing")
+	}
+}
+
+// The target is in the segment where a timeline begins, and a prepared transaction is pending.
+func TestFindSettingsNameTheTimelineThatWroteTheTarget(t *testing.T) {
+	s := pgtest.Start(t, "17", "max_prepared_transactions = 1")
+	s.SQL("CREATE TABLE orders AS SELECT generate_series(1, 42) id", "CREATE TABLE log (id int)")
+	backups, standby := []*pgtest.Server{s.Backup(), s.Backup(), s.Backup()}, s.Standby()
+	s.SQL("BEGIN", "INSERT INTO log VALUES (1)", "PREPARE TRANSACTION 'p'", "DROP TABLE orders", "COMMIT PREPARED 'p'")
+	standby.CatchUp(s)
+	standby.Promote()
+	standby.Switch()
+	standby.Stop()
+	shared := filepath.Join(s.WAL, s.Switch())
+	s.Stop()
+	branch, err := filepath.Glob(filepath.Join(standby.WAL, "00000002*"))
+	check(t, err)
+	for _, path := range branch {
+		check(t, os.Rename(path, filepath.Join(s.WAL, filepath.Base(path))))
+	}
+
+	e := findOne(t, s.WAL, "--table", "orders")
+	sameText(t, "the timeline", e.Recovery["recovery_target_timeline"], "1")
+	if !findStart(backups[0], s.WAL, e, "recovery_target_action=promote") {
+		t.Fatalf("the server dies:\n%s", backups[0].Log())
+	}
+	sameText(t, "the rows", backups[0].SQL("SELECT count(*) FROM orders"), "42")
+	if findStart(backups[1], s.WAL, e, "recovery_target_action=promote", "recovery_target_timeline=2") {
+		t.Error("the later timeline does no harm, so this test shows nothing")
+	}
+
+	// No server asks for a .partial file, so now only the later timeline has the target.
+	check(t, os.Rename(shared, shared+".partial"))
+	e = findOne(t, s.WAL, "--table", "orders")
+	findRecover(t, backups[2], s.WAL, e)
+	sameText(t, "the rows", backups[2].SQL("SELECT count(*) FROM orders"), "42")
+}
+
+func findWarns(e findEvent, about string) bool {
+	return slices.ContainsFunc(e.Warnings, func(w string) bool { return strings.Contains(w, about) })
+}
+
+func TestFindWarnsOfAServerThatWouldNotPause(t *testing.T) {
+	for _, release := range []string{"13", "18"} {
+		s := pgtest.Start(t, release)
+		s.SQL("CREATE TABLE early ()", "CREATE TABLE orders ()", "CREATE TABLE late ()", "CREATE TABLE log (id int)")
+		older, batch := s.Backup(), s.Connect()
+		batch.SQL("BEGIN")
+		for range 70 {
+			batch.SQL("SAVEPOINT a; INSERT INTO log VALUES (1)")
+		}
+		s.SQL("DROP TABLE early")
+		newer, again := s.Backup(), s.Backup()
+		s.SQL("DROP TABLE orders")
+		batch.SQL("COMMIT")
+		s.SQL("CHECKPOINT", "DROP TABLE late")
+		s.Switch()
+
+		const about = "over 64 subtransactions"
+		events := findEvents(t, s.WAL, "--kind", "drop")
+		if len(events) != 3 || findWarns(events[0], about) || !findWarns(events[1], about) || findWarns(events[2], about) {
+			t.Fatalf("%s: only the second drop calls for the warning: %#v", release, events)
+		}
+		findSays(t, []string{s.WAL, "--table", "orders"}, "Warning: Transactions with "+about, "archive_mode = off")
+		if !findStart(newer, s.WAL, events[1]) || newer.SQL("SELECT pg_is_in_recovery()") != "f" {
+			t.Errorf("%s: the warning is wrong:\n%s", release, newer.Log())
+		}
+		findRecover(t, older, s.WAL, events[1])
+		findRecover(t, again, s.WAL, events[2])
+	}
+}
+
+func TestFindWarnsOfAServerThatWouldStopEarly(t *testing.T) {
+	for _, release := range []string{"13", "18"} {
+		s := pgtest.Start(t, release)
+		s.SQL("CREATE TABLE early ()", "CREATE TABLE orders ()")
+		low, raised := s.Backup(), s.Backup()
+		start := s.LSN()
+		s.SQL("DROP TABLE early")
+		s.Stop()
+		s.Start("max_connections = 123")
+		s.SQL("DROP TABLE orders")
+		s.Switch()
+
+		events := findEvents(t, s.WAL, "--start", start)
+		if len(events) != 2 || events[0].Warnings != nil || !findWarns(events[1], "max_connections = 123") {
+			t.Fatalf("%s: only the second drop calls for the warning: %#v", release, events)
+		}
+		at := events[1].CommitTime.Add(-time.Microsecond).Format(time.RFC3339Nano)
+		findSays(t, []string{s.WAL, "--at", at}, "max_connections = 123", "archive_mode = off")
+		findStart(low, s.WAL, events[1])
+		if log := low.Log(); !strings.Contains(log, "max_connections") || strings.Contains(log, "recovery stopping before") {
+			t.Errorf("%s: the warning is wrong:\n%s", release, log)
+		}
+		findRecover(t, raised, s.WAL, events[1], "max_connections=123")
+	}
 }

@@ -27,6 +27,7 @@ type findEvent struct {
 	MayBeginEarlier bool  `json:"may_begin_earlier"`
 	Relations       []struct{ Relfilenode, Name, Kind string }
 	Recovery        map[string]string
+	Warnings        []string `json:",omitempty"`
 }
 
 func findEvents(t *testing.T, args ...string) []findEvent {
@@ -130,6 +131,10 @@ func TestFindRefusals(t *testing.T) {
 		{[]string{dir, "--since", "soon"}, 2, "--since"},
 		{[]string{dir, "--since", "2026-02-01", "--until", "2026-01-01"}, 2, "before --since"},
 		{[]string{dir, "--at", "2026-01-01", "--table", "orders"}, 2, "--table"},
+		{[]string{dir, "--at", "2026-01-01", "--xid", "889"}, 2, "--xid"},
+		{[]string{dir, "--xid", "0"}, 2, "--xid"},
+		{[]string{dir, "--xid", "889x"}, 2, "--xid"},
+		{[]string{dir, "--database", ""}, 2, "--database"},
 		{[]string{dir, "--at", "2999-01-01"}, 1, "no commit after"},
 		{[]string{dir, "--pgdata", dir}, 2, "PG_VERSION"},
 		{[]string{dir, "--names", filepath.Join(dir, "case.json")}, 2, "header"},
