@@ -128,11 +128,9 @@ func TestFindSettingsNameTheTimeline(t *testing.T) {
 func TestFindSettingsPassAnEmptyTimeline(t *testing.T) {
 	s := pgtest.Start(t, "18")
 	s.SQL("CREATE TABLE orders (id int)")
-	misled, backup := s.Backup(), s.Backup()
-	s.SQL("CREATE TABLE filler ()")
 	fork := s.LSN()
-	s.Switch()
-	s.SQL("CHECKPOINT", "INSERT INTO orders SELECT generate_series(1, 42)", "TRUNCATE orders")
+	misled, backup := s.Backup(), s.Backup()
+	s.SQL("INSERT INTO orders SELECT generate_series(1, 42)", "TRUNCATE orders")
 	s.Switch()
 	s.WriteFile("pg_wal/00000002.history", "1\t"+fork+"\tno recovery target specified\n")
 
