@@ -60,6 +60,9 @@ func (r *Report) unmatched() (sentences []string) {
 		if text := t.sentence(); text != "" {
 			sentences = append(sentences, text)
 		}
+		if t.Partitioned && (t.Status == quietTable || t.Status == listedTable) {
+			sentences = append(sentences, fmt.Sprintf("%s is partitioned. Only the partitions that are known to be its own were matched, and --pgdata may link more.", t.Name))
+		}
 	}
 	return sentences
 }

@@ -51,6 +51,8 @@ type Report struct {
 type TableMatch struct {
 	Name   string `json:"name"`
 	Status string `json:"status"`
+	// Partitioned says that it is a parent, which matches only the partitions that are linked to it.
+	Partitioned bool `json:"partitioned,omitzero"`
 	// Unlogged says that a relation of that name leaves no rows in the WAL.
 	Unlogged bool `json:"unlogged,omitzero"`
 	// Similar has a few tables whose names begin with one that matched nothing.

@@ -141,6 +141,7 @@ func (s *selection) onTable(files []Relation) bool {
 				t.Status = quietTable
 			}
 			t.Unlogged = t.Unlogged || files[0].known.Unlogged
+			t.Partitioned = t.Partitioned || slices.ContainsFunc(files, func(r Relation) bool { return anyMatches(r.known.Parents, t.Name) })
 		}
 	}
 	return found
@@ -159,8 +160,12 @@ func (s *selection) matchesAny(files []Relation, table string) bool {
 				names = append(names, span.Name, span.Table)
 			}
 		}
-		return slices.ContainsFunc(names, func(n catalog.Name) bool { return tablename.Matches(n, table) })
+		return anyMatches(names, table)
 	})
+}
+
+func anyMatches(names []catalog.Name, table string) bool {
+	return slices.ContainsFunc(names, func(n catalog.Name) bool { return tablename.Matches(n, table) })
 }
 
 // finish looks in the catalog for the names that no change has matched, and reports those

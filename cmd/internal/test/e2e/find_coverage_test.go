@@ -124,6 +124,9 @@ func TestFindByTableAndDatabase(t *testing.T) {
 	findSays(t, []string{s.WAL, "--database", "Trial", "--table", "customers"}, "1 event of database Trial", "Also destroyed", "public.invoices")
 	findSays(t, []string{s.WAL, "--table", "customers", "--format", "csv"}, "delete from public.invoices")
 	findSays(t, []string{s.WAL, "--table", "cache"}, "It is unlogged")
+	s.SQL("CREATE TABLE parts (id int) PARTITION BY RANGE (id)", "CREATE TABLE part1 PARTITION OF parts DEFAULT")
+	findSays(t, []string{s.WAL, "--table", "parts"}, "parts names a known relation", "parts is partitioned")
+	findSays(t, []string{s.WAL, "--table", "part"}, "part matched nothing", "public.part1")
 	out := walsift(t, "find", s.WAL, "--table", "customers").OK(t)
 	if !regexp.MustCompile(`Trial +public.customers.*\n.* shop +public.customers`).MatchString(out) {
 		t.Errorf("the list does not tell the databases apart:\n%s", out)
