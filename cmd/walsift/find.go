@@ -30,7 +30,7 @@ func findCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "kind", Usage: "list only these `KINDS`: " + strings.Join(find.Kinds(), ",")},
 			&cli.StringSliceFlag{Name: "table", Usage: "list only events on table `NAME`, such as orders or public.orders, or on a relfilenode"},
 			&cli.Int64Flag{Name: "min-rows", Value: 1000, Usage: "list deletes and updates of at least `N` rows"},
-			&cli.StringFlag{Name: "since", Usage: "list only events that committed at or after `TIME`"},
+			&cli.StringFlag{Name: "since", Usage: "list only events that committed at or after `TIME`, such as '2026-10-01 14:00', 14:00 or 1h (ago)"},
 			&cli.StringFlag{Name: "until", Usage: "list only events that committed at or before `TIME`"},
 			&cli.StringFlag{Name: "at", Usage: "list no events, but give the LSN at which a recovery to `TIME` would stop"},
 		}, namesFlags(), inputFlags(), []cli.Flag{cmdline.FormatFlag("json", "csv", "html")}),
@@ -38,9 +38,7 @@ func findCommand() *cli.Command {
 	}
 }
 
-func findTime(c *cli.Context, flag string) (time.Time, error) {
-	return cmdline.Value(c, flag, func(s string) (time.Time, error) { return units.ParseTime(s, localZone()) })
-}
+func findTime(c *cli.Context, flag string) (time.Time, error) { return flagTime(c, flag) }
 
 func findOptions(c *cli.Context) (o find.Options, err error) {
 	o.Tables, o.MinRows = c.StringSlice("table"), c.Int64("min-rows")

@@ -15,16 +15,32 @@ import (
 // windowFlags declares the options that select records by time.
 func windowFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "since", Usage: "only records from `TIME` on; a record has the time of the next commit in the WAL"},
+		&cli.StringFlag{Name: "since", Usage: "only records from `TIME` on, such as '2026-10-01 14:00', 14:00 or 1h (ago); a record has the time of the next commit in the WAL"},
 		&cli.StringFlag{Name: "until", Usage: "only records up to `TIME`"},
 	}
 }
 
+// started is the one "now" of a run, so that --since 2h --until 1h is exactly an hour.
+// The WAL's times are whole microseconds.
+var started = time.Now().Truncate(time.Microsecond)
+
+// parseTime reads a time that the user typed.
+func parseTime(s string) (time.Time, error) { return units.ParseTimeFrom(s, started.In(localZone())) }
+
+// flagTime returns the time of a flag, or zero if it is not given.
+func flagTime(c *cli.Context, flag string) (time.Time, error) {
+	t, err := cmdline.Value(c, flag, parseTime)
+	// Just after midnight, 23:50 is seldom meant as today's.
+	if text := c.String(flag); flag != "until" && t.After(started) && !units.HasDate(text) {
+		note(c, `--%s %s is %v, which is yet to come; "yesterday %[2]s" is the day before`, flag, text, t.In(localZone()).Format("2006-01-02 15:04:05 MST"))
+	}
+	return t, err
+}
+
 // selectWindow narrows the input's scan to windowFlags, which takes a pass over it.
 func (in *input) selectWindow(c *cli.Context) error {
-	parse := func(s string) (time.Time, error) { return units.ParseTime(s, localZone()) }
-	since, errSince := cmdline.Value(c, "since", parse)
-	until, errUntil := cmdline.Value(c, "until", parse)
+	since, errSince := flagTime(c, "since")
+	until, errUntil := flagTime(c, "until")
 	switch version := in.archive.Format().Version; {
 	case errSince != nil || errUntil != nil:
 		return cmp.Or(errSince, errUntil)
