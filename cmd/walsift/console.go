@@ -124,5 +124,9 @@ func (inv *invocation) say(level, text string) {
 
 // writeReport prints a report in the command's --format.
 func writeReport(c *cli.Context, d *render.Document) error {
-	return render.Write(c.App.Writer, render.Format(c.String("format")), d, render.TerminalOf(c.App.Writer))
+	format := render.Format(c.String("format"))
+	if format == render.FormatHTML {
+		d.Source = sourceOf(c, d.Period)
+	}
+	return render.Write(c.App.Writer, format, d, render.TerminalOf(c.App.Writer))
 }

@@ -47,6 +47,9 @@ type input struct {
 	scan     reader.ScanOptions
 	progress *progress
 
+	// reached is where the last scan stopped, or zero for the end of the range.
+	reached xlog.LSN
+
 	inv *invocation
 	// status is the exit status that the faults reported so far call for.
 	status int
@@ -101,13 +104,18 @@ func openInputWith(c *cli.Context, o reader.Options) (*input, error) {
 func newInput(c *cli.Context, a *reader.Archive, selected *waldump.Options) *input {
 	in := &input{archive: a, inv: invocationOf(c), progress: startProgress(c, "reading")}
 	start, end := a.Bounds()
+	showProgress := in.progress.between(cmp.Or(selected.Start, start), min(cmp.Or(selected.End, end), end))
 	in.scan = reader.ScanOptions{
-		Range:      reader.Range{Start: selected.Start, End: selected.End},
-		Filter:     selected.Filter,
-		Limit:      selected.Limit,
-		Workers:    int(min(c.Uint("jobs"), 1024)),
-		OnProgress: in.progress.between(cmp.Or(selected.Start, start), min(cmp.Or(selected.End, end), end)),
+		Range:   reader.Range{Start: selected.Start, End: selected.End},
+		Filter:  selected.Filter,
+		Limit:   selected.Limit,
+		Workers: int(min(c.Uint("jobs"), 1024)),
+		OnProgress: func(at xlog.LSN) {
+			in.reached = at
+			showProgress(at)
+		},
 	}
+	c.App.Metadata[inputKey] = in
 	return in
 }
 
@@ -146,6 +154,7 @@ func (in *input) skipDamage(fault *reader.Error) error {
 // and returns the error to end the command with.
 func (in *input) finish(c *cli.Context, summary reader.Summary, err error) error {
 	in.progress.stop()
+	in.reached = summary.End
 	if stop, ok := errors.AsType[*reader.Error](err); ok && stop.AtEnd() {
 		return fmt.Errorf("the WAL stops before --end %v: %w", in.scan.Range.End, err)
 	}

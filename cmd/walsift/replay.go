@@ -62,6 +62,7 @@ func runReplay(c *cli.Context) error {
 	}
 
 	in.progress.stop()
+	in.reached = report.EndLSN
 	var notes []string
 	switch c.String("format") {
 	case "json": // nobody may be looking at that key

@@ -23,6 +23,7 @@ type kind uint8
 const (
 	kindText kind = iota
 	kindTime
+	kindLSN
 	kindID // this kind and those below are numbers
 	kindCount
 	kindBytes
@@ -45,7 +46,7 @@ func LSN(l xlog.LSN) Cell {
 	if l == 0 {
 		return Cell{}
 	}
-	return Text(l.String())
+	return Cell{kind: kindLSN, text: l.String()}
 }
 
 // At is a time, blank if zero. People see it in its own zone, and CSV in UTC.

@@ -8,6 +8,8 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+
+	"github.com/walsift/walsift/xlog"
 )
 
 // Format is a value of --format that every report takes.
@@ -27,6 +29,19 @@ type Document struct {
 	Blocks []Block // what text and HTML show, in order
 	JSON   any     // what JSON shows, through encoding/json
 	CSV    *Table  // what CSV shows; if nil, the first table in Blocks
+
+	// Source stands under the title of the HTML page, and says what the report was
+	// made from. The program fills it in for every command.
+	Source Facts
+	// Period is the WAL that Source is to name. A command sets it only if that is not
+	// what its last scan of the input read.
+	Period Period
+}
+
+// Period is a stretch of WAL.
+type Period struct {
+	Start, End xlog.LSN
+	Timeline   xlog.Timeline // whose history leads through it; zero for the input's own route
 }
 
 // Add appends blocks to the document.

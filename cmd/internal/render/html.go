@@ -46,6 +46,11 @@ func writeHTML(out *bufio.Writer, d *Document) {
 <main>
 <h1>%[1]s</h1>
 `, d.Title, markup(styleSheet))
+	if len(d.Source) > 0 {
+		w.printf("<header>\n")
+		d.Source.html(w)
+		w.printf("</header>\n")
+	}
 	for _, b := range d.Blocks {
 		b.html(w)
 	}
@@ -78,7 +83,7 @@ func (t *Table) html(w *htmlWriter) {
 	classes := make([]markup, len(t.Columns))
 	w.printf("<div class=\"scroll\"><table>\n<thead><tr>")
 	for _, i := range columns {
-		if shape.numeric[i] {
+		if shape.numeric(i) {
 			classes[i] = ` class="n"`
 		}
 		w.printf("<th%s>%s</th>", classes[i], t.Columns[i].Title)

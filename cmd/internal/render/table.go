@@ -72,17 +72,24 @@ func (t *Table) rows(yield func(row []Cell, barred bool) bool) {
 
 // shape is what must be known of all rows before the first is drawn.
 type shape struct {
-	widths     []int // by column
-	numeric    []bool
+	widths     []int  // by column
+	kinds      []kind // the highest in each column, so that one number makes it numeric
+	zoneWidth  int    // of what follows the seconds and their fraction in a time
 	longestBar float64
 }
 
+func (s shape) numeric(column int) bool { return Cell{kind: s.kinds[column]}.numeric() }
+
 func (t *Table) shape() shape {
-	s, shown := shape{widths: make([]int, len(t.Columns)), numeric: make([]bool, len(t.Columns))}, t.shown()
+	s, shown := shape{widths: make([]int, len(t.Columns)), kinds: make([]kind, len(t.Columns))}, t.shown()
 	measure := func(row []Cell, barred bool) bool {
 		for _, i := range shown {
 			c := cellAt(row, i)
-			s.widths[i], s.numeric[i] = max(s.widths[i], textWidth(Safe(c.String()))), s.numeric[i] || c.numeric()
+			s.widths[i], s.kinds[i] = max(s.widths[i], textWidth(Safe(c.String()))), max(s.kinds[i], c.kind)
+			if c.kind == kindTime {
+				_, zone := splitTime(c.text)
+				s.zoneWidth = max(s.zoneWidth, len(zone))
+			}
 		}
 		var sum float64
 		for _, i := range t.Bar {

@@ -127,6 +127,15 @@ func (f Facts) text(w *textWriter) {
 type textColumn struct {
 	index, width int
 	align        tw.Align
+	wholeSeconds bool // times are shown without their fractions
+}
+
+func (c textColumn) pad(s string) string {
+	padding := strings.Repeat(" ", max(c.width-textWidth(s), 0))
+	if c.align == tw.AlignRight {
+		return padding + s
+	}
+	return s + padding
 }
 
 func (t *Table) text(w *textWriter) {
@@ -135,12 +144,17 @@ func (t *Table) text(w *textWriter) {
 	if len(columns) == 0 {
 		return
 	}
+	excess := -room - len(gap)
+	squeezed := w.terminal.Width > 0 && excess > 0
+	if squeezed {
+		t.squeeze(columns, shape, excess)
+	}
 	titles, dashes := make([]Cell, len(t.Columns)), make([]Cell, len(t.Columns))
 	for _, c := range columns {
 		titles[c.index], dashes[c.index] = Text(t.Columns[c.index].Title), Text(strings.Repeat("-", c.width))
 	}
 	line := func(row []Cell) string { return padRow(columns, row) }
-	if t.length() <= maxLaidOut {
+	if t.length() <= maxLaidOut && !squeezed {
 		all := [][]Cell{titles, dashes}
 		for row := range t.rows {
 			all = append(all, row)
@@ -185,7 +199,7 @@ func (t *Table) fit(s shape, width int) (columns []textColumn, room int) {
 	room = width
 	for _, i := range t.shown() {
 		c := textColumn{index: i, width: max(s.widths[i], textWidth(Safe(t.Columns[i].Title))), align: tw.AlignLeft}
-		if s.numeric[i] {
+		if s.numeric(i) {
 			c.align = tw.AlignRight
 		}
 		columns = append(columns, c)
@@ -204,18 +218,14 @@ func (t *Table) fit(s shape, width int) (columns []textColumn, room int) {
 	return columns, room
 }
 
-// padRow gives the line that layOut would, without holding the whole table.
+// padRow gives the line that layOut would, without holding the whole table. If the
+// columns were squeezed, it may give several.
 func padRow(columns []textColumn, row []Cell) string {
-	parts := make([]string, len(columns))
-	for i, c := range columns {
-		s := Safe(cellAt(row, c.index).String())
-		if padding := strings.Repeat(" ", c.width-textWidth(s)); c.align == tw.AlignRight {
-			parts[i] = padding + s
-		} else {
-			parts[i] = s + padding
-		}
+	lines := foldRow(columns, row)
+	for i := range lines[:len(lines)-1] {
+		lines[i] = strings.TrimRight(lines[i], " ")
 	}
-	return strings.Join(parts, gap)
+	return strings.Join(lines, "\n")
 }
 
 func layOut(columns []textColumn, rows [][]Cell) ([]string, error) {
