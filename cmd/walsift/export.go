@@ -83,7 +83,9 @@ func (d *dump) writeShard(shard subset.Shard) (reader.Summary, error) {
 	if err := d.selectWindow(d.c); err != nil {
 		return reader.Summary{}, err
 	}
+	watch := d.watchSubxacts()
 	summary, err := d.writeFormat()
+	d.noteSubxacts(watch, summary)
 	if err != nil {
 		return summary, err
 	}

@@ -15,7 +15,7 @@ func filterFlags() []cli.Flag {
 			Name: "rmgr", Aliases: []string{"r"}, Usage: "only records of resource manager `NAME`; may be repeated; \"dump -r list\" prints the names",
 		}},
 		&cli.StringFlag{Name: "xid", Aliases: []string{"x"}, Usage: "only records of transaction `XID`"},
-		&cli.StringFlag{Name: "relation", Aliases: []string{"R"}, Usage: "only records that touch relation `T/D/R` (tablespace, database, relfilenode)"},
+		&cli.StringFlag{Name: "relation", Aliases: []string{"R"}, Usage: "only records that touch relation `T/D/R` (tablespace, database, relfilenode), or that of a path such as base/16384/16582"},
 		&cli.StringFlag{Name: "block", Aliases: []string{"B"}, Usage: "with --relation, only records that touch block `N`"},
 		&cmdline.WordFlag{Words: []string{"main", "fsm", "vm", "init"}, StringFlag: &cli.StringFlag{
 			Name: "fork", Aliases: []string{"F"}, Usage: "only records that touch fork `NAME`: main, fsm, vm or init",
@@ -27,6 +27,7 @@ func filterFlags() []cli.Flag {
 // selection reads positionFlags and filterFlags, in the order they were given.
 func selection(c *cli.Context) (*waldump.Options, error) {
 	inv, o := invocationOf(c), new(waldump.Options)
+	o.TakesPaths = !inv.pgWaldump
 	for _, s := range inv.settings {
 		if err := o.Set(s.Name, s.Value); err != nil {
 			return nil, &cmdline.UsageError{Err: err}

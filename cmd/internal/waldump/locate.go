@@ -132,14 +132,15 @@ func readable(dir string) error {
 	return err
 }
 
-// firstPage returns as much of a file's first page as there is.
+// firstPage returns as much of a file's first page as there is. Until the size of a
+// page is known, it takes the default.
 func (t *Target) firstPage(name string) ([]byte, error) {
 	f, err := os.Open(filepath.Join(t.Dir, name))
 	if err != nil {
 		return nil, t.fail(`could not open file "%s": %s`, name, reason(err))
 	}
 	defer func() { _ = f.Close() }()
-	page := make([]byte, xlog.DefaultPageSize)
+	page := make([]byte, cmp.Or(t.Format.PageSize, xlog.DefaultPageSize))
 	n, err := f.ReadAt(page, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, t.fail(`could not read file "%s": %s`, name, reason(err))
@@ -164,6 +165,7 @@ func (t *Target) readFormat(name string) error {
 	t.Format.SegmentSize, t.Format.PageSize = size, xlog.DefaultPageSize
 	switch {
 	case t.Format.Validate() == nil:
+		t.learnPageSize(h)
 		return nil
 	case t.Format.Version < 17:
 		return t.fail(`WAL segment size must be a power of two between 1 MB and 1 GB, but the WAL file "%s" header specifies %s`, name, byteCount(size))
@@ -171,6 +173,15 @@ func (t *Target) readFormat(name string) error {
 	e := t.fail(`invalid WAL segment size in WAL file "%s" (%s)`, name, byteCount(size))
 	e.Detail = "The WAL segment size must be a power of two between 1 MB and 1 GB."
 	return e
+}
+
+// learnPageSize stands in for the pg_waldump that was built with the WAL's server,
+// whose size of a page is fixed.
+func (t *Target) learnPageSize(h xlog.PageHeader) {
+	f := t.Format
+	if f.PageSize = int(h.PageSize); f.Validate() == nil {
+		t.Format = f
+	}
 }
 
 func (t *Target) learnVersion(page []byte) bool {
@@ -253,7 +264,7 @@ func (t *Target) checkStart() error {
 	if err != nil {
 		return err
 	}
-	if len(page) < xlog.DefaultPageSize {
+	if len(page) < t.Format.PageSize {
 		return t.short(name)
 	}
 	t.learnVersion(page)

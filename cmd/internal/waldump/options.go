@@ -21,6 +21,10 @@ type Options struct {
 	// Ignored has a sentence for each value that was read only in part.
 	// pg_waldump takes 5x for 5, and 0x10 for 0, without a word.
 	Ignored []string
+
+	// TakesPaths lets --relation be the path of a file, which pg_waldump refuses.
+	TakesPaths bool
+	pathFork   string // the suffix of that path
 }
 
 // ErrListRmgrs is returned for --rmgr=list, which asks for [RmgrNames].
@@ -46,6 +50,9 @@ func (o *Options) Set(name, value string) error {
 		in.failed = in.failed || n == math.MaxUint32
 		o.Filter.Block, complaint = new(xlog.BlockNumber(n)), "invalid block number: "
 	case "relation":
+		if isPath, err := o.setPath(value); isPath {
+			return err
+		}
 		rel := xlog.Relation{Tablespace: xlog.OID(in.number(10))}
 		rel.Database = xlog.OID(in.slash().number(10))
 		rel.FileNode = xlog.OID(in.slash().number(10))
@@ -76,12 +83,19 @@ func (o *Options) Set(name, value string) error {
 	return nil
 }
 
-// Check tests the options against each other.
+// Check tests the options against each other, once all are set. It then selects
+// the fork that a path names.
 func (o *Options) Check() error {
 	if o.Filter.Block != nil && o.Filter.Relation == nil {
 		return errors.New("option -B/--block requires option -R/--relation to be specified")
 	}
-	return nil
+	if o.pathFork == "" {
+		return nil
+	}
+	if fork := o.Filter.Fork; fork != nil && fork.String() != o.pathFork {
+		return fmt.Errorf("--relation names a file of the %s fork, and --fork is %v", o.pathFork, *fork)
+	}
+	return o.setFork(o.pathFork)
 }
 
 func (o *Options) setFork(name string) error {
