@@ -21,6 +21,7 @@ const (
 	maxBenchDepth    = 256
 	maxBenchInFlight = 1 << 30
 	maxBenchRuns     = 10_000
+	maxBenchSetups   = 1000
 )
 
 func benchCommand() *cli.Command {
@@ -62,8 +63,12 @@ func runBench(c *cli.Context) error {
 		return err
 	}
 	defer in.close()
+	page := int64(in.archive.Format().PageSize)
+	if !c.IsSet("block-size") {
+		o.BlockSizes[0] = max(o.BlockSizes[0], page)
+	}
 	for _, size := range o.BlockSizes {
-		if page := int64(in.archive.Format().PageSize); size%page != 0 {
+		if size%page != 0 {
 			return cmdline.Errorf("--block-size: %s is not a whole number of %s pages", units.FormatSize(size), units.FormatSize(page))
 		}
 	}
@@ -127,6 +132,7 @@ func benchOptions(c *cli.Context) (o bench.Options, err error) {
 	if o.Caches, err = cmdline.List(c, "cache", bench.ParseCache); err != nil {
 		return o, err
 	}
+	setups := len(o.Reads) * len(o.BlockSizes) * len(o.Depths) * len(o.Caches)
 	switch depth := slices.Max(o.Depths); {
 	case o.Runs < 1 || o.Runs > maxBenchRuns:
 		err = cmdline.Errorf("--runs must be from 1 to %d", maxBenchRuns)
@@ -136,6 +142,8 @@ func benchOptions(c *cli.Context) (o bench.Options, err error) {
 		err = cmdline.Errorf("--block-size must be a page or more")
 	case slices.Max(o.BlockSizes) > int64(maxBenchInFlight/depth):
 		err = cmdline.Errorf("--block-size times --depth must not exceed %s", units.FormatSize(maxBenchInFlight))
+	case setups > maxBenchSetups:
+		err = cmdline.Errorf("--read, --block-size, --depth and --cache make %d combinations, and the limit is %d", setups, maxBenchSetups)
 	}
 	return o, err
 }

@@ -19,6 +19,9 @@ import (
 
 var readerKinds = []string{ring.Physical.String(), ring.Logical.String(), ring.Local.String(), ring.Summarizer.String()}
 
+// maxReplays is the most rows of a report, each of which is a simulation and a timing.
+const maxReplays = 256
+
 func replayFlags() []cli.Flag {
 	return append(positionFlags(),
 		cmdline.ListFlag("reader", "the `KINDS` of reader to replay, separated by commas", strings.Join(readerKinds, ","), readerKinds...),
@@ -104,6 +107,9 @@ func replayOptions(c *cli.Context) (replay.Options, error) {
 	}
 	if !slices.ContainsFunc(o.Readers, func(r ring.Reader) bool { return r.Kind == ring.Local }) {
 		ignore("without the local reader", "scans", "scan-interval")
+	}
+	if n := len(o.Sizes) * len(o.Readers); n > maxReplays && r.err == nil {
+		return o, cmdline.Errorf("the sizes of --wal-buffers and the readers make %d combinations, and the limit is %d", n, maxReplays)
 	}
 	return o, cmp.Or(r.err, checkReplayFlags(c))
 }

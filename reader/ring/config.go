@@ -82,7 +82,12 @@ const (
 	maxWindow  = micros(10 * 365 * 24 * time.Hour / time.Microsecond)
 	maxBacklog = 64 << 30
 	maxTables  = 100_000
+	maxWorkers = 1000
 	minPages   = 4 // as for wal_buffers
+
+	// A reader may make baseRequests, and requestsPerUnit more for each page and each commit.
+	baseRequests    = 1_000_000
+	requestsPerUnit = 1000
 )
 
 func (s Server) check(f xlog.Format) error {
@@ -121,6 +126,23 @@ func (r Reader) check(t *Trace) error {
 		return errors.New("a local reader needs a number of scans, or an interval of at least 1us")
 	case r.Workers > 0 && !canSyncTables:
 		return fmt.Errorf("table synchronisation needs logical readers, and from 1 to %d tables", maxTables)
+	case min(r.Workers, r.Tables) > maxWorkers:
+		return fmt.Errorf("table synchronisation takes at most %d workers at once", maxWorkers)
 	}
 	return nil
+}
+
+// maxRequests is far more than a reader makes that reads the WAL once. One that
+// polls an unfinished record for days, or rereads the WAL for every table, has no such bound.
+func (r Reader) maxRequests(t *Trace) int64 {
+	pages := int64(t.end()-min(r.Start, t.start())) / int64(t.format.PageSize)
+	return baseRequests + requestsPerUnit*(pages+t.commits)
+}
+
+func (r Reader) tooBusy(t *Trace) error {
+	remedy := "scan less often, or raise the rate of WAL"
+	if r.Workers > 0 {
+		remedy = "give fewer workers or tables"
+	}
+	return fmt.Errorf("the %v reader would make more than %d reads, the limit for this much WAL: %s", r.Kind, r.maxRequests(t), remedy)
 }

@@ -45,6 +45,7 @@ type session struct {
 
 	inserted, flushed, swept, awaited, completed cursor
 
+	budget  int64 // if set, the run stops after more reads than this
 	polls   int
 	stopped bool
 }
@@ -68,11 +69,13 @@ func (s *session) run(phase float64) {
 }
 
 func (s *session) running() bool {
-	if s.polls++; s.polls%pollInterval == 0 && s.ctx.Err() != nil {
+	if s.polls++; s.polls%pollInterval == 0 && (s.ctx.Err() != nil || s.overBudget()) {
 		s.stopped = true
 	}
 	return !s.stopped
 }
+
+func (s *session) overBudget() bool { return s.budget > 0 && s.without.Reads > s.budget }
 
 // setClock moves the reader's clock to t, or to the end of the pause that holds t.
 func (s *session) setClock(t micros) {

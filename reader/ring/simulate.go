@@ -90,8 +90,10 @@ func (t *Trace) Simulate(ctx context.Context, server Server, readers ...Reader) 
 		res.Sweeps += int64(s.sweeps.count())
 		res.Unflushed += int64(t.end() - s.flushes.last())
 		for i, r := range res.readers {
-			run := session{schedule: s, ctx: ctx, reader: r}
-			run.run(readerPhase(k))
+			run := session{schedule: s, ctx: ctx, reader: r, budget: r.maxRequests(t)}
+			if run.run(readerPhase(k)); run.overBudget() {
+				return nil, r.tooBusy(t)
+			}
 			o := &res.Readers[i]
 			o.WithoutRing.add(run.without)
 			o.WithRing.add(run.with)
