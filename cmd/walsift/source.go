@@ -109,7 +109,7 @@ func (e extent) times() string {
 func (in *input) extentOf(ctx context.Context, p render.Period) (e extent) {
 	a, bounds := in.archive, in.scan.Range
 	if p.End != 0 {
-		bounds = reader.Range{Start: p.Start, Before: p.End}
+		bounds = reader.Range{Start: cmp.Or(p.Start, bounds.Start), Before: p.End}
 	} else if in.reached != 0 {
 		bounds.Before = in.reached
 	}

@@ -40,7 +40,7 @@ type Document struct {
 
 // Period is a stretch of WAL.
 type Period struct {
-	Start, End xlog.LSN
+	Start, End xlog.LSN      // a zero Start is that of the input
 	Timeline   xlog.Timeline // whose history leads through it; zero for the input's own route
 }
 

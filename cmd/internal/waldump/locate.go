@@ -135,12 +135,16 @@ func readable(dir string) error {
 // firstPage returns as much of a file's first page as there is. Until the size of a
 // page is known, it takes the default.
 func (t *Target) firstPage(name string) ([]byte, error) {
+	return t.readStart(name, cmp.Or(t.Format.PageSize, xlog.DefaultPageSize))
+}
+
+func (t *Target) readStart(name string, size int) ([]byte, error) {
 	f, err := os.Open(filepath.Join(t.Dir, name))
 	if err != nil {
 		return nil, t.fail(`could not open file "%s": %s`, name, reason(err))
 	}
 	defer func() { _ = f.Close() }()
-	page := make([]byte, cmp.Or(t.Format.PageSize, xlog.DefaultPageSize))
+	page := make([]byte, size)
 	n, err := f.ReadAt(page, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, t.fail(`could not read file "%s": %s`, name, reason(err))
@@ -165,7 +169,7 @@ func (t *Target) readFormat(name string) error {
 	t.Format.SegmentSize, t.Format.PageSize = size, xlog.DefaultPageSize
 	switch {
 	case t.Format.Validate() == nil:
-		t.learnPageSize(h)
+		t.learnPageSize(name, h)
 		return nil
 	case t.Format.Version < 17:
 		return t.fail(`WAL segment size must be a power of two between 1 MB and 1 GB, but the WAL file "%s" header specifies %s`, name, byteCount(size))
@@ -175,11 +179,19 @@ func (t *Target) readFormat(name string) error {
 	return e
 }
 
-// learnPageSize stands in for the pg_waldump that was built with the WAL's server,
-// whose size of a page is fixed.
-func (t *Target) learnPageSize(h xlog.PageHeader) {
+// learnPageSize stands in for the pg_waldump that was built with the WAL's server, and
+// has its size of a page. The first header is not believed if the second page is
+// where the default size puts it: that is damage, and the usual build refuses it.
+func (t *Target) learnPageSize(name string, first xlog.PageHeader) {
 	f := t.Format
-	if f.PageSize = int(h.PageSize); f.Validate() == nil {
+	if f.PageSize = int(first.PageSize); f.PageSize == xlog.DefaultPageSize || f.Validate() != nil {
+		return
+	}
+	offset := min(f.PageSize, xlog.DefaultPageSize)
+	data, _ := t.readStart(name, offset+xlog.LongPageHeaderSize)
+	h, _ := xlog.ParsePageHeader(data[min(offset, len(data)):])
+	isHeader := h.Magic == first.Magic && h.Address == first.Address+xlog.LSN(offset)
+	if unwritten := h.Magic == 0; unwritten || isHeader == (offset == f.PageSize) {
 		t.Format = f
 	}
 }

@@ -71,14 +71,31 @@ func TestOtherPageSizesWithTheLinkAndBench(t *testing.T) {
 		wal := xlogtest.New(t, xloggen.Options{SegmentSize: 1 << 20}, xloggen.Commits(1))
 		segment := filepath.Join(wal.Dir(t), wal.Segments[0])
 		want := walsift(t, "dump", segment).OK(t)
-		data, err := os.ReadFile(segment)
-		check(t, err)
-		copy(data[36:], []byte{0, byte(size >> 8), byte(size >> 16), 0}) // xlp_xlog_blcksz
-		check(t, os.WriteFile(segment, data, 0o644))
+		setPageSize(t, segment, size)
 
 		link := pgtest.Run(t, pgtest.Command(waldumpLink, segment))
 		sameText(t, "the link's output", link.Stdout, want)
 		saysAll(t, link, 1, "invalid record length")
 		walsift(t, "bench", segment, "--runs", "1").OK(t)
 	}
+}
+
+func TestLinkDoesNotBelieveADamagedPageSize(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{4 << 10, 16 << 10} {
+		wal := xlogtest.New(t, xloggen.Options{SegmentSize: 1 << 20}, xloggen.Commits(200))
+		segment := filepath.Join(wal.Dir(t), wal.Segments[0])
+		setPageSize(t, segment, size)
+		got, want := pgtest.Run(t, pgtest.Command(waldumpLink, segment)), pgtest.Find(t, "18").Waldump(t, segment)
+		sameText(t, "the link's answer", got.Stdout+got.Stderr, want.Stdout+want.Stderr)
+	}
+}
+
+// setPageSize changes xlp_xlog_blcksz in a segment's first header.
+func setPageSize(t *testing.T, segment string, size int) {
+	t.Helper()
+	data, err := os.ReadFile(segment)
+	check(t, err)
+	copy(data[36:], []byte{0, byte(size >> 8), byte(size >> 16), 0})
+	check(t, os.WriteFile(segment, data, 0o644))
 }
