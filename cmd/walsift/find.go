@@ -36,7 +36,7 @@ func findCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "database", Usage: "list only events in the database with this `NAME` or OID"},
 			&cli.StringFlag{Name: "xid", Aliases: []string{"x"}, Usage: "list all that transaction or subtransaction `XID` destroyed, whatever its size"},
 			&cli.Int64Flag{Name: "min-rows", Value: 1000, Usage: "list deletes and updates of at least `N` rows"},
-			&cli.StringFlag{Name: "since", Usage: "list only events that committed at or after `TIME`"},
+			&cli.StringFlag{Name: "since", Usage: "list only events that committed at or after `TIME`, such as '2026-10-01 14:00', 14:00 or 1h (ago)"},
 			&cli.StringFlag{Name: "until", Usage: "list only events that committed at or before `TIME`"},
 			&cli.StringFlag{Name: "at", Usage: "list no events, but give the LSN at which a recovery to `TIME` would stop"},
 		}, namesFlags(), inputFlags(), []cli.Flag{cmdline.FormatFlag("json", "csv", "html")}),
@@ -44,9 +44,7 @@ func findCommand() *cli.Command {
 	}
 }
 
-func findTime(c *cli.Context, flag string) (time.Time, error) {
-	return cmdline.Value(c, flag, func(s string) (time.Time, error) { return units.ParseTime(s, localZone()) })
-}
+func findTime(c *cli.Context, flag string) (time.Time, error) { return flagTime(c, flag) }
 
 // parseXID also takes the 64 bits that pg_current_xact_id gives, of which WAL has the lower half.
 func parseXID(s string) (xlog.XID, error) {
