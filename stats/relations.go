@@ -28,11 +28,22 @@ type RelationSum struct {
 	Relation    xlog.Relation
 	First, Last xlog.LSN // where its first and last counted records start
 	Sum
+	Tuples Tuples
 }
 
 type fileLifetime struct {
-	RelationSum
-	created bool // it began here, and so continues nothing earlier
+	RelationSum       // without Tuples.CreatorInserts
+	created      bool // it began here, and so continues nothing earlier
+	creator      xlog.XID
+	firstInserts firstInserts
+}
+
+func (l *fileLifetime) sum() RelationSum {
+	s := l.RelationSum
+	if l.firstInserts.xid == l.creator && l.creator != 0 {
+		s.Tuples.CreatorInserts = l.firstInserts.count
+	}
+	return s
 }
 
 // Add counts a record.
@@ -53,6 +64,9 @@ func (t *Relations) Add(r *xlog.Record) error {
 		if i == 0 {
 			l.Records++
 			l.RecordBytes += int64(rest)
+			if r.Rmgr == xlog.RmgrHeap || r.Rmgr == xlog.RmgrHeap2 {
+				l.countTuples(r)
+			}
 		}
 	}
 	return nil
@@ -65,7 +79,7 @@ func (t *Relations) Skip(r *xlog.Record) {
 	}
 	p, _ := t.decoder.Decode(r) // a malformed payload tells nothing
 	if c, ok := p.(*rmgr.StorageCreate); ok && c.Fork == xlog.MainFork {
-		t.begin(c.Relation, true)
+		t.begin(c.Relation, true, r.XID)
 	}
 }
 
@@ -75,18 +89,18 @@ func (t *Relations) lifetimeOf(rel xlog.Relation) *fileLifetime {
 		if i, ok := t.current[rel]; ok {
 			*guess = i + 1
 		} else {
-			t.begin(rel, false)
+			t.begin(rel, false, 0)
 		}
 	}
 	return &t.lifetimes[*guess-1]
 }
 
-func (t *Relations) begin(rel xlog.Relation, created bool) {
+func (t *Relations) begin(rel xlog.Relation, created bool, creator xlog.XID) {
 	if t.current == nil {
 		t.current = map[xlog.Relation]int{}
 	}
 	t.current[rel], t.recent[rel.FileNode%recentRelations] = len(t.lifetimes), len(t.lifetimes)+1
-	t.lifetimes = append(t.lifetimes, fileLifetime{RelationSum{Relation: rel}, created})
+	t.lifetimes = append(t.lifetimes, fileLifetime{RelationSum: RelationSum{Relation: rel}, created: created, creator: creator})
 }
 
 // Append adds the sums of the records that follow t's.
@@ -95,10 +109,14 @@ func (t *Relations) Append(later *Relations) {
 	for i := range later.lifetimes {
 		from := &later.lifetimes[i]
 		if from.created {
-			t.begin(from.Relation, true)
+			t.begin(from.Relation, true, from.creator)
 		}
 		to := t.lifetimeOf(from.Relation)
-		to.Sum = to.Plus(from.Sum)
+		to.Sum, to.Tuples = to.Plus(from.Sum), to.Tuples.Plus(from.Tuples)
+		if first := from.firstInserts; first.count > 0 {
+			to.firstInserts.add(first.xid, first.count)
+			to.firstInserts.over = to.firstInserts.over || first.over
+		}
 		to.First, to.Last = cmp.Or(to.First, from.First), cmp.Or(from.Last, to.Last)
 	}
 }
@@ -114,7 +132,7 @@ func (t *Relations) RemoveFunc(remove func(RelationSum) bool) {
 		// A lifetime with no WAL matters only as the end of an earlier one.
 		_, keep := t.current[l.Relation]
 		if l.Sum != (Sum{}) {
-			keep = !remove(l.RelationSum)
+			keep = !remove(l.sum())
 		}
 		if keep {
 			t.current[l.Relation] = len(kept)
@@ -143,7 +161,7 @@ func (t *Relations) Rows() []RelationSum {
 	var rows []RelationSum
 	for _, l := range t.lifetimes {
 		if l.Sum != (Sum{}) {
-			rows = append(rows, l.RelationSum)
+			rows = append(rows, l.sum())
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b RelationSum) int { return cmp.Compare(b.Bytes(), a.Bytes()) })

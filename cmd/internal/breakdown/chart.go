@@ -22,6 +22,9 @@ func amountSeries(rows []Row) []render.Series {
 
 func (r *Report) barCharts() []render.Block {
 	rows := r.Rows[:min(len(r.ownRows()), chartRows)]
+	if r.Against != nil {
+		return []render.Block{r.growthChart(rows)}
+	}
 	chart := &render.Chart{Kind: render.StackedBars, Title: "Bytes of WAL", Series: amountSeries(rows)}
 	if len(rows) < len(r.Rows) {
 		chart.Title += ", the " + strconv.Itoa(len(rows)) + " largest"
@@ -40,6 +43,19 @@ func (r *Report) barCharts() []render.Block {
 		}
 	}
 	return []render.Block{chart, parts} // a chart with no labels is not drawn
+}
+
+func (r *Report) growthChart(rows []Row) *render.Chart {
+	chart := &render.Chart{Kind: render.Bars, Title: "Bytes of WAL, with the most growth first", Series: []render.Series{{Name: "Before"}, {Name: "Now"}}}
+	if r.stretch != 1 {
+		chart.Series[0].Name = "Before, in the same length of time"
+	}
+	for _, w := range rows {
+		chart.Labels = append(chart.Labels, cmp.Or(w.Name, w.Key))
+		chart.Series[0].Values = append(chart.Series[0].Values, render.Bytes(int64(r.stretch*float64(w.Against.TotalBytes))))
+		chart.Series[1].Values = append(chart.Series[1].Values, render.Bytes(w.TotalBytes))
+	}
+	return chart
 }
 
 func (r *Report) timeChart(zone *time.Location) *render.Chart {

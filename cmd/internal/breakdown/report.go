@@ -45,10 +45,24 @@ type Report struct {
 	// UnplacedBytes is how much of the (other) row might belong to the rest.
 	UnplacedBytes int64 `json:"unplaced_bytes,omitzero"`
 
-	by       By
-	bucket   time.Duration
-	unnamed  int64 // the bytes of relations that have no name
-	unfolded int64 // the bytes of named relations whose table is not known
+	// The first two are nil only in the report of [ByRecord].
+	UnusedBytes *int64       `json:"unused_bytes,omitzero"`
+	Findings    []string     `json:"findings,omitzero"`
+	Period      *Period      `json:"period,omitzero"`
+	Against     *Period      `json:"against,omitzero"`
+	Compression *Compression `json:"compression,omitzero"`
+
+	Timeline xlog.Timeline `json:"timeline,omitzero"`
+	// Unsearched lists the timelines that have WAL which was not read.
+	Unsearched      []xlog.Timeline `json:"timelines_not_searched,omitzero"`
+	UnmatchedTables []string        `json:"unmatched_tables,omitzero"`
+
+	selection *selection
+	stretch   float64 // see period.stretch
+	by        By
+	bucket    time.Duration
+	unnamed   int64 // the bytes of relations that have no name
+	unfolded  int64 // the bytes of named relations whose table is not known
 }
 
 // SplitJSON implements render.LongJSON: there may be a row for each of millions
@@ -83,6 +97,8 @@ type Row struct {
 	Database     xlog.OID `json:"database,omitzero"`
 	DatabaseName string   `json:"database_name,omitzero"`
 	*Parts
+	*Changes
+	Against *Amount `json:"against,omitzero"`
 
 	Outcome  string   `json:"outcome,omitzero"`
 	FirstLSN xlog.LSN `json:"first_lsn,omitzero"`
@@ -90,8 +106,42 @@ type Row struct {
 
 	Checkpoints []xlog.LSN `json:"checkpoints,omitzero"`
 
-	start time.Time // of a period
-	last  xlog.LSN  // the last record of a relation, table or database
+	id             rowID
+	earlierChanges *Changes
+	start          time.Time // of a period
+	last           xlog.LSN  // the last record of a relation, table or database
+}
+
+// rowID tells rows apart, and finds the same one in another period.
+type rowID struct {
+	key, name string
+	database  xlog.OID
+	schema    xlog.OID // tells apart tables of one name whose schemas have none
+}
+
+// emptied returns the same row with nothing counted.
+func (w *Row) emptied() Row {
+	row := Row{Key: w.Key, Name: w.Name, Table: w.Table, Database: w.Database, DatabaseName: w.DatabaseName, id: w.id}
+	if w.Parts != nil {
+		row.Parts = new(Parts)
+	}
+	if w.Changes != nil {
+		row.Changes = new(Changes)
+	}
+	return row
+}
+
+// absorb adds a row to (other).
+func (w *Row) absorb(more *Row) {
+	w.add(more.Amount)
+	if more.Changes != nil {
+		w.Changes = cmp.Or(w.Changes, new(Changes))
+		w.addTuples(stats.Tuples{Inserts: more.Inserts, Updates: more.Updates, HOTUpdates: more.HOTUpdates, Deletes: more.Deletes})
+	}
+	if more.Against != nil {
+		w.Against = cmp.Or(w.Against, new(Amount))
+		w.Against.add(*more.Against)
+	}
 }
 
 // Parts divides a table's bytes, page images included.
@@ -101,55 +151,64 @@ type Parts struct {
 	ToastBytes int64 `json:"toast_bytes"`
 }
 
-// ByRecord returns the report of `stats --by record`.
-func ByRecord(t *stats.Totals) *Report {
-	r := &Report{by: Record}
+// ByRecord returns the rows and the total of `stats --by record`.
+func ByRecord(t *stats.Totals) *Report { return byType(Record, t).finish(0) }
+
+// byType makes rows by Rmgr or by Record.
+func byType(by By, t *stats.Totals) *Report {
+	r := &Report{by: by}
+	if by == Rmgr {
+		for id := range 256 {
+			r.add(xlog.RmgrID(id).String(), t.Rmgr(xlog.RmgrID(id)))
+		}
+		return r
+	}
 	for _, s := range t.Types() {
 		name, _ := rmgr.Name(t.Version(), s.Rmgr, s.Info)
 		r.add(s.Rmgr.String()+"/"+name, s.Sum)
 	}
-	return r.finish(0)
+	return r
 }
 
-func byRmgr(t *stats.Totals, top int) *Report {
-	r := &Report{by: Rmgr}
-	for id := range 256 {
-		r.add(xlog.RmgrID(id).String(), t.Rmgr(xlog.RmgrID(id)))
+func (r *Report) sum() (total Amount) {
+	for i := range r.Rows {
+		total.add(r.Rows[i].Amount)
 	}
-	return r.finish(top)
+	return total
 }
 
 // add appends a row, unless it would be empty.
 func (r *Report) add(key string, s stats.Sum) {
 	if s != (stats.Sum{}) {
-		r.Rows = append(r.Rows, Row{Key: key, Amount: amountOf(s)})
+		row := Row{Key: key, Amount: amountOf(s), id: rowID{key: key}}
+		if r.by == Table {
+			row.Changes = new(Changes)
+		}
+		r.Rows = append(r.Rows, row)
 	}
 }
 
-// finish adds up the rows and sorts them. If top is positive, it folds all but
+// finish adds up the rows and sorts them, by growth if they are compared. If top is positive, it folds all but
 // that many into a last row, which an (other) row that is there already joins.
 func (r *Report) finish(top int) *Report {
-	r.Total = Amount{}
+	r.Total = r.sum()
 	other := Row{Key: otherKey}
 	if i := slices.IndexFunc(r.Rows, Row.isOther); i >= 0 {
 		other = r.Rows[i]
 		r.Rows = slices.Delete(r.Rows, i, i+1)
 	}
-	slices.SortStableFunc(r.Rows, func(a, b Row) int { return cmp.Compare(b.TotalBytes, a.TotalBytes) })
+	slices.SortStableFunc(r.Rows, func(a, b Row) int { return cmp.Compare(r.growth(&b), r.growth(&a)) })
 	if top > 0 && len(r.Rows) > top {
-		for _, row := range r.Rows[top:] {
-			other.add(row.Amount)
+		for i := top; i < len(r.Rows); i++ {
+			other.absorb(&r.Rows[i])
 		}
 		r.Rows = r.Rows[:top]
 	}
 	if r.by == Time {
 		slices.SortFunc(r.Rows, func(a, b Row) int { return a.start.Compare(b.start) })
 	}
-	if other.Amount != (Amount{}) {
+	if other.Amount != (Amount{}) || other.Against != nil {
 		r.Rows = append(r.Rows, other)
-	}
-	for _, row := range r.Rows {
-		r.Total.add(row.Amount)
 	}
 	if r.Rows == nil {
 		r.Rows = []Row{}

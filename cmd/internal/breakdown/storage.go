@@ -33,16 +33,23 @@ func (b *namedRelations) Reset() {
 	b.names.Reset()
 }
 
-// storage holds the sums of a report by relation, table or database. Unless
-// every file gets a row, those that are deleted are added up as the scan goes.
+// storage has the catalog, and the sums that it names. Unless every file must be
+// remembered, those that are deleted are added up as the scan goes.
 type storage struct {
-	by      By
-	top     int
-	names   *catalog.Catalog
-	files   stats.Relations
-	deleted map[xlog.Relation][]catalog.Forgotten   // still in files
-	waiting int                                     // in deleted
-	folded  map[catalog.Forgotten]stats.RelationSum // by part of a table, or by database
+	names    *catalog.Catalog
+	finished bool // the catalog has learnt all that it can
+	sums     []*fileSums
+	deleted  map[xlog.Relation][]catalog.Forgotten // still in the sums' files
+	waiting  int                                   // in deleted
+}
+
+// fileSums holds the sums of one period, for a report by relation, table or database.
+type fileSums struct {
+	by     By
+	top    int
+	names  *catalog.Catalog
+	files  stats.Relations
+	folded map[catalog.Forgotten]stats.RelationSum // by part of a table, or by database
 
 	// By relation, the deleted files that may be among the top rows, and the rest.
 	largest []deletedFile
@@ -56,12 +63,12 @@ type deletedFile struct {
 
 // fold scans every file, so it is run only when deletions are frequent enough to repay
 // that: when there is one for each foldCost bytes that the files' sums take.
-const foldCost = 512
+const foldCost = 1024
 
-func newStorage(by By, top int) *storage {
-	s := &storage{by: by, top: top, deleted: map[xlog.Relation][]catalog.Forgotten{}, folded: map[catalog.Forgotten]stats.RelationSum{}}
+func newStorage(rememberFiles bool) *storage {
+	s := &storage{deleted: map[xlog.Relation][]catalog.Forgotten{}}
 	var o catalog.Options
-	if everyFileHasARow := by == Relation && top == 0; !everyFileHasARow {
+	if !rememberFiles {
 		o.OnForget = func(f catalog.Forgotten) {
 			s.deleted[f.File] = append(s.deleted[f.File], f)
 			s.waiting++
@@ -71,18 +78,47 @@ func newStorage(by By, top int) *storage {
 	return s
 }
 
-func (s *storage) join(b *namedRelations) {
-	s.files.Append(&b.relations)
-	s.names.Learn(&b.names)
-	if s.waiting*foldCost > s.files.Size() {
+func (s *storage) newSums(by By, top int) *fileSums {
+	sums := &fileSums{by: by, top: top, names: s.names, folded: map[catalog.Forgotten]stats.RelationSum{}}
+	s.sums = append(s.sums, sums)
+	return sums
+}
+
+// learn takes the names of a batch whose relations have been appended to the sums.
+func (s *storage) learn(b *catalog.Batch) {
+	if s.finished {
+		return
+	}
+	s.names.Learn(b)
+	size := 0
+	for _, sums := range s.sums {
+		size += sums.files.Size()
+	}
+	if s.waiting*foldCost > size {
 		s.fold()
 	}
 }
 
-// fold takes the deleted files out of s.files, and adds them up.
+func (s *storage) finish() {
+	if !s.finished {
+		s.names.Finish()
+		s.fold()
+	}
+	s.finished = true
+}
+
 func (s *storage) fold() {
+	for _, sums := range s.sums {
+		sums.fold(s.deleted)
+	}
+	clear(s.deleted)
+	s.waiting = 0
+}
+
+// fold takes the deleted files out of s.files, and adds them up.
+func (s *fileSums) fold(deletedFiles map[xlog.Relation][]catalog.Forgotten) {
 	s.files.RemoveFunc(func(file stats.RelationSum) bool {
-		deleted := s.deleted[file.Relation]
+		deleted := deletedFiles[file.Relation]
 		i := slices.IndexFunc(deleted, func(f catalog.Forgotten) bool { return f.From <= file.Last && file.Last <= f.Until })
 		if i < 0 {
 			return false
@@ -94,22 +130,22 @@ func (s *storage) fold() {
 		key := deleted[i].Part()
 		if s.by == Database {
 			key = catalog.Forgotten{File: key.File}
+		} else if file.Tuples.CreatorInserts > 0 {
+			file.Tuples = withoutCopies(file.Tuples, deleted[i].Lookup(file.Last))
 		}
 		if sum, ok := s.folded[key]; ok {
-			file.Sum, file.Last = file.Plus(sum.Sum), max(file.Last, sum.Last)
+			file.Sum, file.Tuples, file.Last = file.Plus(sum.Sum), sum.Tuples.Plus(file.Tuples), max(file.Last, sum.Last)
 		}
 		s.folded[key] = file
 		return true
 	})
-	clear(s.deleted)
-	s.waiting = 0
 	if len(s.largest)/2 > s.top {
 		s.trim()
 	}
 }
 
 // trim keeps the deleted files that the report would put first.
-func (s *storage) trim() {
+func (s *fileSums) trim() {
 	slices.SortFunc(s.largest, func(a, b deletedFile) int {
 		if c := cmp.Or(cmp.Compare(b.Bytes(), a.Bytes()), cmp.Compare(a.Last, b.Last)); c != 0 {
 			return c
@@ -124,7 +160,7 @@ func (s *storage) trim() {
 
 // named yields each sum, with what its files were at their last record. So a
 // table that is renamed, as VACUUM FULL renames its copy, stays in one row.
-func (s *storage) named(yield func(stats.RelationSum, catalog.Relation) bool) {
+func (s *fileSums) named(yield func(stats.RelationSum, catalog.Relation) bool) {
 	for _, file := range s.files.Rows() {
 		if known, _ := s.names.Lookup(file.Relation, file.Last); !yield(file, known) {
 			return
@@ -146,18 +182,11 @@ func (s *storage) named(yield func(stats.RelationSum, catalog.Relation) bool) {
 	}
 }
 
-func (s *storage) report() *Report {
-	type group struct {
-		key, name string
-		database  xlog.OID
-		schema    xlog.OID // tells apart tables of one name whose schemas have none
-	}
-	s.names.Finish()
-	s.fold()
-	r, rows := &Report{by: s.by}, map[group]int{}
+func (s *fileSums) report() *Report {
+	r, rows := &Report{by: s.by}, map[rowID]int{}
 	for file, known := range s.named {
 		row := rowOf(s.by, file.Relation, known)
-		g := group{key: row.Key, name: row.Name, database: file.Relation.Database}
+		g := rowID{key: row.Key, name: row.Name, database: file.Relation.Database}
 		switch {
 		case s.by == Database:
 			g.name = ""
@@ -172,6 +201,7 @@ func (s *storage) report() *Report {
 		}
 		i, ok := rows[g]
 		if !ok {
+			row.id = g
 			i, rows[g] = len(r.Rows), len(r.Rows)
 			r.Rows = append(r.Rows, row)
 		}
@@ -179,6 +209,10 @@ func (s *storage) report() *Report {
 		to.add(amountOf(file.Sum))
 		if file.Last > to.last { // a database may have been renamed
 			to.Name, to.DatabaseName, to.last = row.Name, row.DatabaseName, file.Last
+		}
+		if s.by == Table {
+			to.Changes = cmp.Or(to.Changes, new(Changes))
+			to.addFile(file, known)
 		}
 		if row.Parts != nil {
 			to.Parts = cmp.Or(to.Parts, row.Parts)

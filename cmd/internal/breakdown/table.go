@@ -35,7 +35,11 @@ func (r *Report) table(zone *time.Location) *render.Table {
 	}
 	table.Row = func(i int) []render.Cell { return cells(&r.Rows[i]) }
 	table.Unbarred = len(r.Rows) - len(r.ownRows())
-	table.Total = cells(&Row{Key: "Total", Amount: r.Total})
+	total := Row{Key: "Total", Amount: r.Total}
+	if r.Against != nil {
+		total.Against = &r.Against.Amount
+	}
+	table.Total = cells(&total)
 	return table
 }
 
@@ -55,6 +59,13 @@ func (c column) titledIf(useful bool) column {
 }
 
 func (r *Report) columns(zone *time.Location) []column {
+	if r.Against != nil {
+		return r.withComparison(r.ownColumns(zone))
+	}
+	return r.ownColumns(zone)
+}
+
+func (r *Report) ownColumns(zone *time.Location) []column {
 	key := newColumn(r.by.title(), "key", func(w *Row) render.Cell { return render.Text(w.Key) })
 	name := newColumn("Name", "name", func(w *Row) render.Cell { return render.Text(w.Name) }).
 		titledIf(slices.ContainsFunc(r.Rows, func(w Row) bool { return w.Name != "" }))
@@ -117,7 +128,51 @@ func (r *Report) tableColumns(key column, amounts []column) []column {
 			}
 			return render.ID(w.Database)
 		}),
-		newColumn("", "database_name", func(w *Row) render.Cell { return render.Text(w.DatabaseName) }))
+		newColumn("", "database_name", func(w *Row) render.Cell { return render.Text(w.DatabaseName) }),
+		changeColumn("Inserts", "inserts", func(c *Changes) int64 { return c.Inserts }),
+		changeColumn("Updates", "updates", func(c *Changes) int64 { return c.Updates }),
+		changeColumn("", "hot_updates", func(c *Changes) int64 { return c.HOTUpdates }),
+		newColumn("HOT", "", func(w *Row) render.Cell { return w.hotShare() }).minor(),
+		changeColumn("Deletes", "deletes", func(c *Changes) int64 { return c.Deletes }))
+}
+
+func changeColumn(title, key string, of func(*Changes) int64) column {
+	return newColumn(title, key, func(w *Row) render.Cell {
+		if w.Changes == nil {
+			return render.Cell{}
+		}
+		return render.Count(of(w.Changes))
+	}).minor()
+}
+
+// withComparison adds the earlier period. People see it in place of a row's other details.
+func (r *Report) withComparison(columns []column) []column {
+	for i, c := range columns {
+		if i > 0 && c.Title != "Name" && c.Title != "Database" {
+			columns[i].Title, columns[i].bar = "", false
+		}
+	}
+	amount := func(bytes, seconds float64) render.Cell {
+		if r.stretch == 1 {
+			return render.Bytes(int64(bytes))
+		}
+		return render.Rate(bytes / seconds)
+	}
+	columns = append(columns,
+		newColumn("Before", "", func(w *Row) render.Cell { return amount(float64(w.Against.TotalBytes), r.Against.Seconds) }),
+		newColumn("Now", "", func(w *Row) render.Cell { return amount(float64(w.TotalBytes), r.Period.Seconds) }),
+		newColumn("Growth", "", func(w *Row) render.Cell { return amount(r.growth(w), r.Period.Seconds) }),
+		newColumn("Images", "", func(w *Row) render.Cell { return render.Share(w.FPIBytes, w.TotalBytes) }).minor(),
+		newColumn("", "against_records", func(w *Row) render.Cell { return render.Count(w.Against.Records) }),
+		newColumn("", "against_record_bytes", func(w *Row) render.Cell { return render.Bytes(w.Against.RecordBytes) }),
+		newColumn("", "against_fpi_bytes", func(w *Row) render.Cell { return render.Bytes(w.Against.FPIBytes) }),
+		newColumn("", "against_total_bytes", func(w *Row) render.Cell { return render.Bytes(w.Against.TotalBytes) }))
+	if r.by != Table {
+		return columns
+	}
+	return append(columns,
+		newColumn("HOT before", "", func(w *Row) render.Cell { return w.earlierChanges.hotShare() }).minor(),
+		newColumn("HOT now", "", func(w *Row) render.Cell { return w.hotShare() }).minor())
 }
 
 type tablePart struct {

@@ -10,7 +10,7 @@ import (
 // maxFilled is the longest series whose idle periods get rows too.
 const maxFilled = 10_000
 
-func byTime(t *stats.Timeseries, top int) *Report {
+func byTime(t *stats.Timeseries) *Report {
 	width, periods := t.Width(), t.Rows()
 	r := &Report{by: Time, bucket: width, BucketSeconds: width.Seconds()}
 	add := func(p stats.Period) {
@@ -28,7 +28,7 @@ func byTime(t *stats.Timeseries, top int) *Report {
 		add(p)
 	}
 	r.add(noTimeKey, t.NoTime())
-	return r.finish(top)
+	return r
 }
 
 // clockLayout returns the shortest layout that tells periods of a width apart.

@@ -17,5 +17,5 @@ func byXID(t *stats.Transactions) *Report {
 	}
 	r.add(noTransactionKey, t.NoTransaction())
 	r.add(otherKey, other)
-	return r.finish(t.Top)
+	return r
 }

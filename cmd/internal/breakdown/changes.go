@@ -1,0 +1,85 @@
+package breakdown
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/walsift/walsift/cmd/internal/render"
+	"github.com/walsift/walsift/stats"
+	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
+)
+
+// Changes counts a table's rows as pg_stat_user_tables does.
+type Changes struct {
+	Inserts    int64 `json:"inserts"`
+	Updates    int64 `json:"updates"`
+	HOTUpdates int64 `json:"hot_updates"`
+	Deletes    int64 `json:"deletes"`
+
+	// These two are those of the table's latest file to have a HOT update.
+	lastHOT    xlog.LSN
+	sinceHOT   int64
+	newIndexes []newIndex // in order of creation
+}
+
+// newIndex is one that was made within the WAL that was read.
+type newIndex struct {
+	name    string
+	created xlog.LSN
+	bytes   int64
+}
+
+// addFile takes one of a table's files.
+func (c *Changes) addFile(file stats.RelationSum, known catalog.Relation) {
+	switch {
+	case known.Kind == catalog.Index && known.Origin == catalog.Fresh:
+		c.newIndexes = append(c.newIndexes, newIndex{cmp.Or(known.Name.String(), file.Relation.String()), known.Created, file.Bytes()})
+		slices.SortFunc(c.newIndexes, func(a, b newIndex) int { return cmp.Compare(a.created, b.created) })
+	case known.Kind == catalog.Toast && known.Table.Name != "": // its chunks are not the table's rows
+	default:
+		c.addTuples(withoutCopies(file.Tuples, known))
+	}
+}
+
+func (c *Changes) addTuples(t stats.Tuples) {
+	c.Inserts += t.Inserts
+	c.Updates += t.Updates
+	c.HOTUpdates += t.HOTUpdates
+	c.Deletes += t.Deletes
+	if t.LastHOT > c.lastHOT {
+		c.lastHOT, c.sinceHOT = t.LastHOT, t.SinceHOT
+	}
+}
+
+// withoutCopies leaves out the rows that ALTER TABLE copied into a new file. A server does
+// count those of REFRESH MATERIALIZED VIEW.
+func withoutCopies(t stats.Tuples, file catalog.Relation) stats.Tuples {
+	if file.Origin == catalog.Rewritten && file.Kind == catalog.Table {
+		t.Inserts -= t.CreatorInserts
+	}
+	t.CreatorInserts = 0
+	return t
+}
+
+func (c *Changes) hotShare() render.Cell {
+	if c == nil {
+		return render.Cell{}
+	}
+	return render.Share(c.HOTUpdates, c.Updates)
+}
+
+func (w *Row) indexBytes() int64 {
+	if w.Parts == nil {
+		return 0
+	}
+	return w.IndexBytes
+}
+
+// label names a table in a sentence.
+func (w *Row) label() string {
+	if database := w.databaseLabel(); database != "" {
+		return w.Key + " in database " + database
+	}
+	return w.Key
+}
