@@ -30,15 +30,38 @@ type newIndex struct {
 	bytes   int64
 }
 
-// addFile takes one of a table's files.
-func (c *Changes) addFile(file stats.RelationSum, known catalog.Relation) {
-	switch {
+// tableKey identifies a table that may have no name.
+type tableKey struct{ database, oid xlog.OID }
+
+// changeCounter fills in the Changes of a report's rows, file by file.
+type changeCounter struct {
+	tables  map[tableKey]*Changes
+	indexes map[tableKey][]newIndex
+}
+
+func newChangeCounter() *changeCounter {
+	return &changeCounter{map[tableKey]*Changes{}, map[tableKey][]newIndex{}}
+}
+
+func (c *changeCounter) add(to *Changes, file stats.RelationSum, known catalog.Relation) {
+	switch database := file.Relation.Database; {
 	case known.Kind == catalog.Index && known.Origin == catalog.Fresh:
-		c.newIndexes = append(c.newIndexes, newIndex{cmp.Or(known.Name.String(), file.Relation.String()), known.Created, file.Bytes()})
-		slices.SortFunc(c.newIndexes, func(a, b newIndex) int { return cmp.Compare(a.created, b.created) })
+		table := tableKey{database, known.TableOID}
+		c.indexes[table] = append(c.indexes[table], newIndex{cmp.Or(known.Name.String(), file.Relation.String()), known.Created, file.Bytes()})
 	case known.Kind == catalog.Toast && known.Table.Name != "": // its chunks are not the table's rows
 	default:
-		c.addTuples(withoutCopies(file.Tuples, known))
+		if to.addTuples(withoutCopies(file.Tuples, known)); file.Tuples.Updates > 0 {
+			// A table's first file has its OID for a relfilenode.
+			c.tables[tableKey{database, cmp.Or(known.OID, file.Relation.FileNode)}] = to
+		}
+	}
+}
+
+// linkIndexes goes by OID, since an index is often named where its table is not.
+func (c *changeCounter) linkIndexes() {
+	for key, table := range c.tables {
+		table.newIndexes = append(table.newIndexes, c.indexes[key]...)
+		slices.SortFunc(table.newIndexes, func(a, b newIndex) int { return cmp.Compare(a.created, b.created) })
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 // signs are what every report measures beside its rows, for the findings to go by.
 type signs struct {
 	switches, unused int64 // the switch records, and the bytes of their segments after them
-	hintBytes        int64 // the records that exist only because a hint bit was set
+	hintBytes        int64 // the page images that exist only because a hint bit was set
 	// ownImages are the page images that are a record's whole purpose, and that no
 	// checkpoint calls for: those of an index build, say.
 	ownImages int64
@@ -70,7 +70,7 @@ func (b *signBatch) addOther(r *xlog.Record) {
 		b.switches++
 		b.unused += int64(r.End - min(end, r.End))
 	case opcode == opcodeHintImage:
-		b.hintBytes += int64(len(r.Raw))
+		b.hintBytes += int64(r.ImageBytes())
 	case opcode == opcodeImage:
 		b.ownImages += int64(r.ImageBytes())
 	default:

@@ -183,7 +183,7 @@ func (s *fileSums) named(yield func(stats.RelationSum, catalog.Relation) bool) {
 }
 
 func (s *fileSums) report() *Report {
-	r, rows := &Report{by: s.by}, map[rowID]int{}
+	r, rows, changes := &Report{by: s.by}, map[rowID]int{}, newChangeCounter()
 	for file, known := range s.named {
 		row := rowOf(s.by, file.Relation, known)
 		g := rowID{key: row.Key, name: row.Name, database: file.Relation.Database}
@@ -212,13 +212,14 @@ func (s *fileSums) report() *Report {
 		}
 		if s.by == Table {
 			to.Changes = cmp.Or(to.Changes, new(Changes))
-			to.addFile(file, known)
+			changes.add(to.Changes, file, known)
 		}
 		if row.Parts != nil {
 			to.Parts = cmp.Or(to.Parts, row.Parts)
 			*to.part(known.Kind) += file.Bytes()
 		}
 	}
+	changes.linkIndexes()
 	// Rows of equal size keep this order.
 	slices.SortFunc(r.Rows, func(a, b Row) int { return cmp.Or(cmp.Compare(a.last, b.last), cmp.Compare(a.Key, b.Key)) })
 	r.add(noRelationKey, s.files.NoRelation())
