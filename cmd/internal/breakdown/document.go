@@ -60,7 +60,7 @@ func (r *Report) Document(read reader.Summary, whole bool, zone *time.Location) 
 	if len(r.Findings) > 0 {
 		d.Add(render.Heading("Findings"))
 	} else if r.Against != nil && r.Against.FirstLSN != 0 {
-		d.Say("Checkpoints, hint bits, lost HOT updates, forced switches and large transactions explain no growth here.")
+		d.Say("Of the causes that were looked for, none stands out: lost HOT updates, checkpoints, hint bits, forced switches, and one huge transaction.")
 	}
 	for _, text := range r.Findings {
 		d.Say("%s", text)

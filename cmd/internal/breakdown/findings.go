@@ -43,11 +43,14 @@ func (r *Report) conclude(now, earlier *period, oneTransaction bool) {
 		}
 		q.earlier, q.compares, q.stretch = earlier, true, r.stretch
 	}
-	q.lostHOT()
+	largerFirst := func(a, b finding) int { return cmp.Compare(b.bytes, a.bytes) }
+	q.lostHOT() // first, since more index entries also mean more page images
+	tables := len(q.found)
+	slices.SortStableFunc(q.found, largerFirst)
 	q.checkpoints()
 	q.hints()
 	q.switches()
-	slices.SortStableFunc(q.found, func(a, b finding) int { return cmp.Compare(b.bytes, a.bytes) })
+	slices.SortStableFunc(q.found[tables:], largerFirst)
 	if !oneTransaction {
 		q.hugeTransaction() // last, since its bytes may be those of any other finding
 	}
@@ -60,8 +63,10 @@ func (q *inquiry) growth(now, earlier int64) float64 {
 	return float64(now) - q.stretch*float64(earlier)
 }
 
-func (q *inquiry) matters(bytes float64) bool {
-	return bytes >= leastBytes && bytes >= leastShare*float64(q.now.total.TotalBytes)
+// matters returns the growth of some bytes, and whether that is enough for a finding.
+func (q *inquiry) matters(now, earlier int64) (grown float64, enough bool) {
+	grown = q.growth(now, earlier)
+	return grown, grown >= max(leastBytes, leastShare*float64(q.now.total.TotalBytes), float64(now)/2)
 }
 
 func (q *inquiry) add(bytes float64, format string, args ...any) {
@@ -91,24 +96,24 @@ func (q *inquiry) checkpoints() {
 	const least, warning = 3, 30 * time.Second // the default of checkpoint_warning
 	now, earlier := q.now, q.earlier
 	images := func(p *period) int64 { return p.total.FPIBytes - p.ownImages }
-	grown := q.growth(images(now), images(earlier))
-	if now.checkpoints < least || !q.matters(grown) {
+	grown, enough := q.matters(images(now), images(earlier))
+	if !enough {
 		return
 	}
 	const advice = "Look at max_wal_size and checkpoint_timeout, and at anything that runs CHECKPOINT."
 	elapsed := now.lastCheckpoint.Time().Sub(now.firstCheckpoint.Time())
 	switch {
-	case q.compares && float64(now.checkpoints) >= 2*q.stretch*float64(earlier.checkpoints):
+	case q.compares && now.checkpoints > min(earlier.checkpoints, least-1) && float64(now.checkpoints) >= 2*q.stretch*float64(earlier.checkpoints):
 		q.add(grown, "Checkpoints were more frequent, %s, and the page images that follow a checkpoint took %s. %s",
 			q.versus(render.Count(now.checkpoints), render.Count(earlier.checkpoints)), q.bytes(images(now), images(earlier)), advice)
-	case !q.compares && elapsed < warning*time.Duration(now.checkpoints-1):
+	case !q.compares && now.checkpoints >= least && elapsed < warning*time.Duration(now.checkpoints-1):
 		q.add(grown, "%d checkpoints began within %v, and the page images that follow a checkpoint took %v. %s",
 			now.checkpoints, render.Duration(elapsed+time.Second), render.Bytes(images(now)), advice)
 	}
 }
 
 func (q *inquiry) hints() {
-	if grown := q.growth(q.now.hintBytes, q.earlier.hintBytes); q.matters(grown) {
+	if grown, enough := q.matters(q.now.hintBytes, q.earlier.hintBytes); enough {
 		q.add(grown, "Page images for hint bits (FPI_FOR_HINT) took %s. A server logs them only with data checksums or wal_log_hints, "+
 			"and wal_compression makes them smaller.", q.bytes(q.now.hintBytes, q.earlier.hintBytes))
 	}
@@ -117,7 +122,7 @@ func (q *inquiry) hints() {
 func (q *inquiry) switches() {
 	const least = 3 // a base backup alone makes two
 	now, earlier := q.now, q.earlier
-	if grown := q.growth(now.unused, earlier.unused); now.switches >= least && q.matters(grown) {
+	if grown, enough := q.matters(now.unused, earlier.unused); enough && now.switches >= least {
 		q.add(grown, "%d forced segment switches left the ends of their files unused: %s. Look at archive_timeout, and at anything that calls pg_switch_wal.",
 			now.switches, q.bytes(now.unused, earlier.unused))
 	}

@@ -207,7 +207,7 @@ func TestStatsFindsEachCause(t *testing.T) {
 		work  []string
 	}{
 		{"max_wal_size", 2, slices.Repeat([]string{"CHECKPOINT", touch}, 4)}, // its images are for hint bits too
-		{"hint bits", 1, []string{"CHECKPOINT", "SELECT count(*) FROM unread"}},
+		{"hint bits", 1, []string{"SELECT count(*) FROM unread"}},
 		{"archive_timeout", 1, slices.Repeat([]string{"INSERT INTO more VALUES (1)", "SELECT pg_switch_wal()"}, 9)},
 		{"One transaction", 1, []string{"BEGIN; " + strings.Repeat("SAVEPOINT a; INSERT INTO more TABLE t LIMIT 50; ", 100) + "COMMIT"}},
 	} {
