@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -44,8 +43,6 @@ func findCommand() *cli.Command {
 	}
 }
 
-func findTime(c *cli.Context, flag string) (time.Time, error) { return flagTime(c, flag) }
-
 // parseXID also takes the 64 bits that pg_current_xact_id gives, of which WAL has the lower half.
 func parseXID(s string) (xlog.XID, error) {
 	n, err := strconv.ParseUint(s, 10, 64)
@@ -82,10 +79,10 @@ func findOptions(c *cli.Context) (o find.Options, err error) {
 		}
 		o.Kinds = append(o.Kinds, kinds...)
 	}
-	if o.Since, err = findTime(c, "since"); err != nil {
+	if o.Since, err = flagTime(c, "since"); err != nil {
 		return o, err
 	}
-	if o.Until, err = findTime(c, "until"); err == nil && !o.Until.IsZero() && o.Until.Before(o.Since) {
+	if o.Until, err = flagTime(c, "until"); err == nil && !o.Until.IsZero() && o.Until.Before(o.Since) {
 		err = cmdline.Errorf("--until is before --since")
 	}
 	return o, err
@@ -116,7 +113,7 @@ func runFindAt(c *cli.Context) error {
 			return cmdline.Errorf("--at lists no events, so it does not go with --%s", flag)
 		}
 	}
-	t, err := findTime(c, "at")
+	t, err := flagTime(c, "at")
 	if err != nil {
 		return err
 	}

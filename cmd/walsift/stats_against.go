@@ -11,7 +11,6 @@ import (
 	"github.com/walsift/walsift/cmd/internal/breakdown"
 	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/subset"
-	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
 )
@@ -23,8 +22,8 @@ func comparisonOf(c *cli.Context) (*breakdown.Comparison, error) {
 		return nil, err
 	}
 	var errSince, errUntil error
-	comparison.Selected.From, errSince = findTime(c, "since")
-	comparison.Selected.To, errUntil = findTime(c, "until")
+	comparison.Selected.From, errSince = cmdline.Value(c, "since", parseTime)
+	comparison.Selected.To, errUntil = cmdline.Value(c, "until", parseTime)
 	return comparison, cmp.Or(errSince, errUntil)
 }
 
@@ -41,8 +40,8 @@ func parsePeriod(s string) (*breakdown.Comparison, error) {
 		}
 		return &breakdown.Comparison{Range: reader.Range{Start: start, Before: end}}, nil
 	}
-	since, errSince := units.ParseTime(from, localZone())
-	until, errUntil := units.ParseTime(to, localZone())
+	since, errSince := parseTime(from)
+	until, errUntil := parseTime(to)
 	if err := cmp.Or(errSince, errUntil); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,9 @@ func (b By) title() string {
 func (r *Report) Document(read reader.Summary, whole bool, zone *time.Location) *render.Document {
 	table := r.table(zone)
 	d := &render.Document{Title: "WAL by " + strings.ToLower(r.by.title()), JSON: r, CSV: table}
+	if r.Against != nil {
+		d.Period = render.Period{Start: read.First, End: read.End} // both periods
+	}
 	empty := r.Total.Records == 0 && (r.Against == nil || r.Against.Records == 0)
 	switch {
 	case r.Against != nil:
@@ -115,6 +118,9 @@ func (r *Report) Omissions() (notes []string) {
 	}
 	for _, table := range r.UnmatchedTables {
 		say("No table that is known to be called %q, or to be a partition of it, has any WAL here.", table)
+	}
+	if r.EncodingNote != "" {
+		say("%s", r.EncodingNote)
 	}
 	s := r.selection
 	if s.unnamed > 0 {

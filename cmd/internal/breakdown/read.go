@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/walsift/walsift/cmd/internal/checked"
+	"github.com/walsift/walsift/cmd/internal/names"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/stats"
 	"github.com/walsift/walsift/xlog/catalog"
@@ -64,6 +65,7 @@ func (c *Counter) Read(ctx context.Context, a *reader.Archive) (r *Report, read 
 	}
 	r.selection, r.UnmatchedTables = chosen, chosen.unmatched
 	r.Timeline, r.Unsearched = a.TimelineAt(max(read.End, 1)-1), checked.LeftBehind(a)
+	r.EncodingNote = names.EncodingNote(c.storage.names)
 	if c.Compression {
 		r.Compression = estimateCompression(ctx, a, silent(o, reader.Range{Start: max(read.First, o.Range.Start), End: read.End, Before: o.Range.Before}, o.Filter), r.Total.FPIBytes)
 	}

@@ -56,6 +56,8 @@ type Report struct {
 	// Unsearched lists the timelines that have WAL which was not read.
 	Unsearched      []xlog.Timeline `json:"timelines_not_searched,omitzero"`
 	UnmatchedTables []string        `json:"unmatched_tables,omitzero"`
+	// EncodingNote says why some names have escaped bytes.
+	EncodingNote string `json:"encoding_note,omitzero"`
 
 	selection *selection
 	stretch   float64 // see period.stretch

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/walsift/walsift/cmd/internal/checked"
@@ -14,7 +13,6 @@ import (
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/stats"
 	"github.com/walsift/walsift/xlog"
-	"github.com/walsift/walsift/xlog/catalog"
 	"github.com/walsift/walsift/xlog/rmgr"
 )
 
@@ -174,16 +172,7 @@ func (c *Counter) findTables(ctx context.Context, a *reader.Archive, s *selectio
 	s.files, s.unmatched = map[xlog.Relation][]stats.RelationSum{}, slices.Clone(c.Tables)
 	for _, file := range files.Rows() {
 		known, _ := c.storage.names.Lookup(file.Relation, file.Last)
-		names := append([]catalog.Name{known.Name, known.Table}, known.Parents...)
-		for _, earlier := range c.storage.names.Spans(file.Relation) {
-			if earlier.OID == known.OID {
-				names = append(names, earlier.Name, earlier.Table)
-			}
-		}
-		matches := func(table string) bool {
-			byNumber := table == file.Relation.String() || table == strconv.FormatUint(uint64(file.Relation.FileNode), 10)
-			return byNumber || slices.ContainsFunc(names, func(n catalog.Name) bool { return tablename.Matches(n, table) })
-		}
+		matches := func(table string) bool { return tablename.MatchesFile(c.storage.names, file.Relation, known, table) }
 		if slices.ContainsFunc(c.Tables, matches) {
 			s.files[file.Relation] = append(s.files[file.Relation], file)
 			s.unmatched = slices.DeleteFunc(s.unmatched, matches)

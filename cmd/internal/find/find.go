@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/walsift/walsift/cmd/internal/checked"
+	"github.com/walsift/walsift/cmd/internal/names"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -131,6 +132,7 @@ func (f *Finder) fill(report *Report, route *route) {
 		s.addSmallFile(file)
 	}
 	s.finish()
+	report.EncodingNote = names.EncodingNote(f.names)
 }
 
 // watch returns options under which a scan notes in the report what it goes past.

@@ -213,6 +213,9 @@ func (r *Report) doubts() (sentences []string) {
 	if unnamed && r.Unnamed == 0 {
 		sentences = append(sentences, "A relation that this WAL does not name is shown as tablespace/database/relfilenode. --pgdata or --names can name it.")
 	}
+	if r.EncodingNote != "" {
+		sentences = append(sentences, r.EncodingNote)
+	}
 	if t := r.Transaction; t != nil && t.Status == committed && t.MayBeginEarlier && len(r.Events) == 0 {
 		sentences = append(sentences, "The transaction may have begun before the WAL that was read. Add earlier WAL to be sure.")
 	}

@@ -31,6 +31,9 @@ type Report struct {
 	// Unfinished lists the transactions that have changed many rows, and are open at the end.
 	Unfinished []xlog.XID `json:"unfinished_xids,omitzero"`
 
+	// EncodingNote says why some names have escaped bytes.
+	EncodingNote string `json:"encoding_note,omitzero"`
+
 	// What was not searched.
 	Unsearched []xlog.Timeline `json:"timelines_not_searched,omitzero"` // see checked.LeftBehind
 	Unread     []Hole          `json:"wal_not_read,omitzero"`

@@ -141,31 +141,14 @@ func (s *selection) onTable(files []Relation) bool {
 				t.Status = quietTable
 			}
 			t.Unlogged = t.Unlogged || files[0].known.Unlogged
-			t.Partitioned = t.Partitioned || slices.ContainsFunc(files, func(r Relation) bool { return anyMatches(r.known.Parents, t.Name) })
+			t.Partitioned = t.Partitioned || slices.ContainsFunc(files, func(r Relation) bool { return tablename.MatchesAny(r.known.Parents, t.Name) })
 		}
 	}
 	return found
 }
 
-// matchesAny takes any name that a file had, since a table is often renamed before
-// it is dropped.
 func (s *selection) matchesAny(files []Relation, table string) bool {
-	return slices.ContainsFunc(files, func(r Relation) bool {
-		if table == r.File.String() || table == fmt.Sprint(r.File.FileNode) {
-			return true
-		}
-		names := append([]catalog.Name{r.known.Name, r.known.Table}, r.known.Parents...)
-		for _, span := range s.names.Spans(r.File) {
-			if span.OID == r.known.OID {
-				names = append(names, span.Name, span.Table)
-			}
-		}
-		return anyMatches(names, table)
-	})
-}
-
-func anyMatches(names []catalog.Name, table string) bool {
-	return slices.ContainsFunc(names, func(n catalog.Name) bool { return tablename.Matches(n, table) })
+	return slices.ContainsFunc(files, func(r Relation) bool { return tablename.MatchesFile(s.names, r.File, r.known, table) })
 }
 
 // finish looks in the catalog for the names that no change has matched, and reports those

@@ -2,8 +2,11 @@
 package tablename
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/catalog"
 )
 
@@ -20,6 +23,27 @@ func Matches(n catalog.Name, text string) bool {
 		}
 	}
 	return false
+}
+
+// MatchesFile reports whether the text names a file, which the catalog knows as known: by
+// its relfilenode, its own name, its table's or a parent's. Any name that the relation ever
+// had will do, since a table is often renamed before it is dropped.
+func MatchesFile(c *catalog.Catalog, file xlog.Relation, known catalog.Relation, text string) bool {
+	if text == file.String() || text == fmt.Sprint(file.FileNode) {
+		return true
+	}
+	names := append([]catalog.Name{known.Name, known.Table}, known.Parents...)
+	for _, span := range c.Spans(file) {
+		if span.OID == known.OID {
+			names = append(names, span.Name, span.Table)
+		}
+	}
+	return MatchesAny(names, text)
+}
+
+// MatchesAny reports whether one of the names [Matches].
+func MatchesAny(names []catalog.Name, text string) bool {
+	return slices.ContainsFunc(names, func(n catalog.Name) bool { return Matches(n, text) })
 }
 
 // foldIdentifiers reads a name as SQL does: in lower case, but for what is in

@@ -156,7 +156,7 @@ func TestNamesInOtherEncodings(t *testing.T) {
 	s.Database = "shop"
 	s.SQL("CREATE TABLE café ()", "CREATE TABLE cafè ()")
 	list := savedList(t, s)
-	start := s.SQL("SELECT pg_current_wal_insert_lsn()", "CHECKPOINT", "DROP TABLE café", "DROP TABLE cafè", "CHECKPOINT")
+	start := s.SQL("SELECT pg_current_wal_insert_lsn()", "CHECKPOINT", "INSERT INTO café DEFAULT VALUES", "DROP TABLE café", "DROP TABLE cafè", "CHECKPOINT")
 	for _, args := range [][]string{{"--start", created}, {"--start", start, "--pgdata", s.Data}, {"--start", start, "--names", list}} {
 		args = append(args, s.WAL)
 		sameText(t, fmt.Sprint(args), findOne(t, append(args, "--table", "café")...).String(), "drop public.café")
@@ -166,8 +166,10 @@ func TestNamesInOtherEncodings(t *testing.T) {
 	}
 	sameText(t, "with no encoding", findSummary(findEvents(t, s.WAL, "--start", start)), `drop public.caf\xe9`+"\n"+`drop public.caf\xe8`)
 	sameText(t, "by its bytes", findOne(t, s.WAL, "--start", start, "--table", `caf\xe8`).String(), `drop public.caf\xe8`)
-	if out := walsift(t, "names", s.WAL, "--start", start).OK(t); !strings.Contains(out, "encoding is not known") {
-		t.Errorf("no note says why:\n%s", out)
+	for _, command := range []string{"names", "find", "find --table café", "find --table café --format json", "stats --by table --table café"} {
+		if out := walsift(t, append(strings.Fields(command), s.WAL, "--start", start)...).OK(t); !strings.Contains(out, "encoding is not known") {
+			t.Errorf("no note of %s says why:\n%s", command, out)
+		}
 	}
 }
 
