@@ -28,18 +28,23 @@ type RelationSum struct {
 	Relation    xlog.Relation
 	First, Last xlog.LSN // where its first and last counted records start
 	Sum
+}
+
+// RelationTuples is a [RelationSum] with the changes to the file's rows.
+type RelationTuples struct {
+	RelationSum
 	Tuples Tuples
 }
 
 type fileLifetime struct {
-	RelationSum       // without Tuples.CreatorInserts
-	created      bool // it began here, and so continues nothing earlier
-	creator      xlog.XID
-	firstInserts firstInserts
+	RelationTuples      // without Tuples.CreatorInserts
+	created        bool // it began here, and so continues nothing earlier
+	creator        xlog.XID
+	firstInserts   firstInserts
 }
 
-func (l *fileLifetime) sum() RelationSum {
-	s := l.RelationSum
+func (l *fileLifetime) sum() RelationTuples {
+	s := l.RelationTuples
 	if l.firstInserts.xid == l.creator && l.creator != 0 {
 		s.Tuples.CreatorInserts = l.firstInserts.count
 	}
@@ -56,7 +61,10 @@ func (t *Relations) Add(r *xlog.Record) error {
 	rest := len(r.Raw)
 	for i := len(r.Blocks) - 1; i >= 0; i-- {
 		b := &r.Blocks[i]
-		l := t.lifetimeOf(b.Relation)
+		l := t.recentLifetime(&b.Relation)
+		if l == nil {
+			l = t.lifetimeOf(b.Relation)
+		}
 		rest -= len(b.Data) + len(b.Image.Data)
 		l.RecordBytes += int64(len(b.Data))
 		l.ImageBytes += int64(len(b.Image.Data))
@@ -64,8 +72,8 @@ func (t *Relations) Add(r *xlog.Record) error {
 		if i == 0 {
 			l.Records++
 			l.RecordBytes += int64(rest)
-			if r.Rmgr == xlog.RmgrHeap || r.Rmgr == xlog.RmgrHeap2 {
-				l.countTuples(r)
+			if change := tupleChanges[r.Rmgr&31][r.Info>>4&7]; change != noChange && r.Rmgr < 32 {
+				l.countTuples(r, change)
 			}
 		}
 	}
@@ -83,14 +91,22 @@ func (t *Relations) Skip(r *xlog.Record) {
 	}
 }
 
+// recentLifetime is small enough to be inlined. It returns nil if its guess is wrong.
+func (t *Relations) recentLifetime(rel *xlog.Relation) *fileLifetime {
+	if guess := t.recent[rel.FileNode%recentRelations]; guess != 0 {
+		if l := &t.lifetimes[guess-1]; l.Relation == *rel {
+			return l
+		}
+	}
+	return nil
+}
+
 func (t *Relations) lifetimeOf(rel xlog.Relation) *fileLifetime {
 	guess := &t.recent[rel.FileNode%recentRelations]
-	if *guess == 0 || t.lifetimes[*guess-1].Relation != rel {
-		if i, ok := t.current[rel]; ok {
-			*guess = i + 1
-		} else {
-			t.begin(rel, false, 0)
-		}
+	if i, ok := t.current[rel]; ok {
+		*guess = i + 1
+	} else {
+		t.begin(rel, false, 0)
 	}
 	return &t.lifetimes[*guess-1]
 }
@@ -100,7 +116,8 @@ func (t *Relations) begin(rel xlog.Relation, created bool, creator xlog.XID) {
 		t.current = map[xlog.Relation]int{}
 	}
 	t.current[rel], t.recent[rel.FileNode%recentRelations] = len(t.lifetimes), len(t.lifetimes)+1
-	t.lifetimes = append(t.lifetimes, fileLifetime{RelationSum: RelationSum{Relation: rel}, created: created, creator: creator})
+	t.lifetimes = append(t.lifetimes, fileLifetime{created: created, creator: creator})
+	t.lifetimes[len(t.lifetimes)-1].Relation = rel
 }
 
 // Append adds the sums of the records that follow t's.
@@ -125,6 +142,11 @@ func (t *Relations) Append(later *Relations) {
 // need not hold the relations that have been dropped. It is for the aggregate that
 // others are appended to: afterwards t must not itself be appended to another.
 func (t *Relations) RemoveFunc(remove func(RelationSum) bool) {
+	t.RemoveTuplesFunc(func(r RelationTuples) bool { return remove(r.RelationSum) })
+}
+
+// RemoveTuplesFunc is [Relations.RemoveFunc] for a caller that needs the changes to rows.
+func (t *Relations) RemoveTuplesFunc(remove func(RelationTuples) bool) {
 	clear(t.current)
 	clear(t.recent[:])
 	kept := t.lifetimes[:0]
@@ -159,11 +181,20 @@ func (t *Relations) NoRelation() Sum { return t.none }
 // [Relations.NoRelation] they add up to all that was counted.
 func (t *Relations) Rows() []RelationSum {
 	var rows []RelationSum
+	for _, r := range t.TupleRows() {
+		rows = append(rows, r.RelationSum)
+	}
+	return rows
+}
+
+// TupleRows is [Relations.Rows] with the changes to rows.
+func (t *Relations) TupleRows() []RelationTuples {
+	var rows []RelationTuples
 	for _, l := range t.lifetimes {
 		if l.Sum != (Sum{}) {
 			rows = append(rows, l.sum())
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b RelationSum) int { return cmp.Compare(b.Bytes(), a.Bytes()) })
+	slices.SortStableFunc(rows, func(a, b RelationTuples) int { return cmp.Compare(b.Bytes(), a.Bytes()) })
 	return rows
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 
 	"github.com/walsift/walsift/xlog"
-	"github.com/walsift/walsift/xlog/rmgr"
 )
 
 // Tuples counts the changes to the rows of one file, whether or not they commit. As in
@@ -55,26 +54,44 @@ func (f *firstInserts) add(xid xlog.XID, n int64) {
 	}
 }
 
-// countTuples takes a record of Heap or Heap2 whose first block is in the file.
-func (l *fileLifetime) countTuples(r *xlog.Record) {
+type tupleChange uint8
+
+const (
+	noChange tupleChange = iota
+	insert
+	multiInsert
+	update
+	hotUpdate
+	deletion
+)
+
+// tupleChanges is indexed by resource manager and by opcode, less the flag for a new page.
+// These opcodes are the same in every major.
+var tupleChanges = [32][8]tupleChange{
+	xlog.RmgrHeap:  {0: insert, 1: deletion, 2: update, 4: hotUpdate},
+	xlog.RmgrHeap2: {5: multiInsert},
+}
+
+// countTuples takes a record whose first block is in the file.
+func (l *fileLifetime) countTuples(r *xlog.Record, change tupleChange) {
 	t, inserted := &l.Tuples, int64(1)
-	switch rmgr.OpOf(r) {
-	case rmgr.OpHeapHotUpdate, rmgr.OpHeapHotUpdateInit:
+	switch change {
+	case hotUpdate:
 		t.Updates++
 		t.HOTUpdates++
 		t.LastHOT, t.SinceHOT = r.LSN, 0
-	case rmgr.OpHeapUpdate, rmgr.OpHeapUpdateInit:
+	case update:
 		t.Updates++
 		t.SinceHOT++
-	case rmgr.OpHeapDelete:
+	case deletion:
 		t.Deletes++
-	case rmgr.OpHeapMultiInsert, rmgr.OpHeapMultiInsertInit:
+	case multiInsert:
 		if len(r.Main) < 4 {
 			return
 		}
 		inserted = int64(binary.LittleEndian.Uint16(r.Main[2:])) // decoding would visit every tuple
 		fallthrough
-	case rmgr.OpHeapInsert, rmgr.OpHeapInsertInit:
+	default:
 		t.Inserts += inserted
 		l.firstInserts.add(r.XID, inserted)
 	}

@@ -72,8 +72,7 @@ func (b *Batch) Add(r *xlog.Record) error {
 			b.keepFileKind(r, opIndexSeen, block.Relation)
 		}
 	case xlog.RmgrTransaction:
-		const onlyATime = 8 // the size of most commits, which delete no file
-		if len(r.Main) > onlyATime {
+		if _, plain := rmgr.PlainCommit(r); !plain {
 			return b.addOther(r)
 		}
 	case xlog.RmgrStorage, xlog.RmgrDatabase, xlog.RmgrRelMap, xlog.RmgrStandby:

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"encoding/binary"
+
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/page"
 	"github.com/walsift/walsift/xlog/rmgr"
@@ -71,8 +73,11 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 		if *userTable == block.Relation && imaged == notCatalog {
 			return nil
 		}
-	case rmgr.OpHeapInsert, rmgr.OpHeapInsertInit, rmgr.OpHeapMultiInsert, rmgr.OpHeapMultiInsertInit,
-		rmgr.OpHeapDelete, rmgr.OpHeapInplace:
+	case rmgr.OpHeapInsert, rmgr.OpHeapInsertInit:
+		if imaged == notCatalog && isUsersInsert(r, block) {
+			return nil
+		}
+	case rmgr.OpHeapMultiInsert, rmgr.OpHeapMultiInsertInit, rmgr.OpHeapDelete, rmgr.OpHeapInplace:
 	default:
 		return nil
 	}
@@ -117,6 +122,17 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 		}
 	}
 	return err
+}
+
+// isUsersInsert spares most inserts their decoding: those that are well formed, and whose
+// number of columns no catalog or TOAST table has.
+func isUsersInsert(r *xlog.Record, block *xlog.Block) bool {
+	const mainSize, flagsAt, tupleHeaderSize = 3, 2, 5
+	if len(r.Main) != mainSize || len(block.Data) < tupleHeaderSize || rmgr.InsertFlags(r.Main[flagsAt])&rmgr.InsertOnToastRelation != 0 {
+		return false
+	}
+	header := rmgr.HeapTuple{InfoMask2: binary.LittleEndian.Uint16(block.Data)}
+	return catalogOfWidth(r.Version, block.Relation, header.ColumnCount()) == notCatalog
 }
 
 // addRow keeps a new row if it may be a catalog's. shared is how many of its bytes

@@ -55,7 +55,8 @@ func isUsualHeapRecord(r *xlog.Record) bool {
 }
 
 func isUsualCommit(r *xlog.Record) bool {
-	return r.Rmgr == xlog.RmgrTransaction && r.Info == 0x00 && len(r.Main) >= 8
+	_, plain := PlainCommit(r)
+	return plain
 }
 
 // isUsualPrune is for the pruning that an ordinary query does after HOT updates.

@@ -43,6 +43,19 @@ func CommitTime(r *xlog.Record) (time.Time, bool) {
 	return TimeOf(r)
 }
 
+// PlainCommit returns the time of a commit that tells nothing else but perhaps its database.
+// It has no subtransactions, deletes no file and was not prepared. Most commits are so,
+// and this is several times as fast as decoding one.
+func PlainCommit(r *xlog.Record) (Timestamp, bool) {
+	const timeSize, withDatabase = 8, 20
+	plain := r.Info == 0x00 && len(r.Main) == timeSize ||
+		r.Info == xactHasInfo && len(r.Main) == withDatabase && TransactionFlags(le.Uint32(r.Main[timeSize:])) == TransactionHasDatabase
+	if !plain || r.Rmgr != xlog.RmgrTransaction || !r.Version.HasPayloads() {
+		return 0, false
+	}
+	return Timestamp(le.Uint64(r.Main)), true
+}
+
 // clock keeps the text of the last second printed, since thousands of commits
 // may share it.
 type clock struct {

@@ -2,7 +2,6 @@ package txn
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 	"unsafe"
 
@@ -78,10 +77,8 @@ func (l *Log) Add(r *xlog.Record) error {
 	if r.Rmgr > xlog.RmgrStandby && r.TopXID == 0 {
 		return nil // as for nearly every record
 	}
-	const timeSize = 8
-	isPlainCommit := r.Rmgr == xlog.RmgrTransaction && r.Info == opcodeCommit && len(r.Main) == timeSize
-	if isPlainCommit && r.TopXID == 0 && r.Version.HasPayloads() { // which is worth not decoding
-		l.addLoneEnd(r, Committed).Time = rmgr.Timestamp(binary.LittleEndian.Uint64(r.Main))
+	if at, plain := rmgr.PlainCommit(r); plain && r.TopXID == 0 {
+		l.addLoneEnd(r, Committed).Time = at
 		return nil
 	}
 	return l.addOther(r)

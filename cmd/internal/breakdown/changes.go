@@ -43,7 +43,7 @@ func newChangeCounter() *changeCounter {
 	return &changeCounter{map[tableKey]*Changes{}, map[tableKey][]newIndex{}}
 }
 
-func (c *changeCounter) add(to *Changes, file stats.RelationSum, known catalog.Relation) {
+func (c *changeCounter) add(to *Changes, file stats.RelationTuples, known catalog.Relation) {
 	switch database := file.Relation.Database; {
 	case known.Kind == catalog.Index && known.Origin == catalog.Fresh:
 		table := tableKey{database, known.TableOID}

@@ -63,8 +63,7 @@ func (b *sizeBatch) take(xid xlog.XID) (bytes int64) {
 
 // end takes any record of the Transaction resource manager.
 func (b *sizeBatch) end(r *xlog.Record, decoder *rmgr.Decoder) {
-	const onlyATime = 8 // the size of most commits
-	if op := rmgr.OpOf(r); len(r.Main) == onlyATime && (op == rmgr.OpCommit || op == rmgr.OpAbort) {
+	if _, plain := rmgr.PlainCommit(r); plain {
 		b.events = append(b.events, sizeEvent{b.take(r.XID), r.XID, 0})
 		return
 	}

@@ -30,7 +30,9 @@ type counting struct {
 
 func (b *counting) Add(r *xlog.Record) error {
 	if b.filter == nil || b.filter.Match(r) {
-		b.signs.add(r)
+		if b.signs.sizes.add(r); r.Rmgr <= xlog.RmgrTransaction { // signs.add, which is too large to be inlined
+			b.signs.addOther(r)
+		}
 		return b.aggregate.Add(r)
 	}
 	b.signs.skip(r)

@@ -49,7 +49,7 @@ type fileSums struct {
 	top    int
 	names  *catalog.Catalog
 	files  stats.Relations
-	folded map[catalog.Forgotten]stats.RelationSum // by part of a table, or by database
+	folded map[catalog.Forgotten]stats.RelationTuples // by part of a table, or by database
 
 	// By relation, the deleted files that may be among the top rows, and the rest.
 	largest []deletedFile
@@ -57,7 +57,7 @@ type fileSums struct {
 }
 
 type deletedFile struct {
-	stats.RelationSum
+	stats.RelationTuples
 	catalog.Forgotten
 }
 
@@ -79,7 +79,7 @@ func newStorage(rememberFiles bool) *storage {
 }
 
 func (s *storage) newSums(by By, top int) *fileSums {
-	sums := &fileSums{by: by, top: top, names: s.names, folded: map[catalog.Forgotten]stats.RelationSum{}}
+	sums := &fileSums{by: by, top: top, names: s.names, folded: map[catalog.Forgotten]stats.RelationTuples{}}
 	s.sums = append(s.sums, sums)
 	return sums
 }
@@ -117,7 +117,7 @@ func (s *storage) fold() {
 
 // fold takes the deleted files out of s.files, and adds them up.
 func (s *fileSums) fold(deletedFiles map[xlog.Relation][]catalog.Forgotten) {
-	s.files.RemoveFunc(func(file stats.RelationSum) bool {
+	s.files.RemoveTuplesFunc(func(file stats.RelationTuples) bool {
 		deleted := deletedFiles[file.Relation]
 		i := slices.IndexFunc(deleted, func(f catalog.Forgotten) bool { return f.From <= file.Last && file.Last <= f.Until })
 		if i < 0 {
@@ -160,14 +160,14 @@ func (s *fileSums) trim() {
 
 // named yields each sum, with what its files were at their last record. So a
 // table that is renamed, as VACUUM FULL renames its copy, stays in one row.
-func (s *fileSums) named(yield func(stats.RelationSum, catalog.Relation) bool) {
-	for _, file := range s.files.Rows() {
+func (s *fileSums) named(yield func(stats.RelationTuples, catalog.Relation) bool) {
+	for _, file := range s.files.TupleRows() {
 		if known, _ := s.names.Lookup(file.Relation, file.Last); !yield(file, known) {
 			return
 		}
 	}
 	for _, f := range s.largest {
-		if !yield(f.RelationSum, f.Lookup(f.Last)) {
+		if !yield(f.RelationTuples, f.Lookup(f.Last)) {
 			return
 		}
 	}

@@ -147,8 +147,6 @@ type Relation struct {
 	// of the others was the table's before.
 	New bool `json:"new,omitzero"`
 
-	Guessed bool `json:"guessed,omitzero"`
-
 	known catalog.Relation
 }
 
