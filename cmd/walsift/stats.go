@@ -32,6 +32,7 @@ func statsCommand() *cli.Command {
 			&cli.StringFlag{Name: "bucket", Usage: "with --by time, each row is `DURATION` long", DefaultText: "the shortest that gives at most 60 rows"},
 			&cli.StringFlag{Name: "against", Usage: "compare with the earlier period `FROM..TO`, which is two times or two LSNs"},
 			&cli.BoolFlag{Name: "compression", Usage: "estimate what the page images would take under each wal_compression"},
+			&cli.BoolFlag{Name: "row-counts", Usage: "with --by table, give CSV the inserts, updates and deletes that the other formats have"},
 			&cli.StringSliceFlag{Name: "table", Usage: "only records that touch table `NAME`, its indexes, TOAST or partitions"},
 			&cli.StringSliceFlag{Name: "type", Usage: "only records of `TYPE`, such as Heap/INSERT"},
 			cmdline.FormatFlag("json", "csv", "html"),
@@ -42,6 +43,9 @@ func statsCommand() *cli.Command {
 
 func statsOptions(c *cli.Context) (o breakdown.Options, err error) {
 	o.By, o.Tables, o.Compression = breakdown.By(c.String("by")), c.StringSlice("table"), c.Bool("compression")
+	if o.CountsInCSV = c.Bool("row-counts"); o.CountsInCSV && o.By != breakdown.Table {
+		return o, cmdline.Errorf("--row-counts goes only with --by table")
+	}
 	if slices.Contains(o.Tables, "") {
 		return o, cmdline.Errorf("--table: the name is empty")
 	}

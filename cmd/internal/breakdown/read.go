@@ -27,6 +27,8 @@ type Options struct {
 	// Against, if set, has the periods to compare. By must not be XID or Time.
 	Against     *Comparison
 	Compression bool // estimate what wal_compression would save
+	// CountsInCSV adds the columns of Changes. A table that loads the usual ones has no room for them.
+	CountsInCSV bool
 }
 
 // Counter makes one report.
@@ -63,7 +65,7 @@ func (c *Counter) Read(ctx context.Context, a *reader.Archive) (r *Report, read 
 	} else {
 		r, read, err = c.count(ctx, a, o)
 	}
-	r.selection, r.UnmatchedTables = chosen, chosen.unmatched
+	r.selection, r.UnmatchedTables, r.countsInCSV = chosen, chosen.unmatched, c.CountsInCSV
 	r.Timeline, r.Unsearched = a.TimelineAt(max(read.End, 1)-1), checked.LeftBehind(a)
 	r.EncodingNote = names.EncodingNote(c.storage.names)
 	if c.Compression {

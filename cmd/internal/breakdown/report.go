@@ -59,12 +59,13 @@ type Report struct {
 	// EncodingNote says why some names have escaped bytes.
 	EncodingNote string `json:"encoding_note,omitzero"`
 
-	selection *selection
-	stretch   float64 // see period.stretch
-	by        By
-	bucket    time.Duration
-	unnamed   int64 // the bytes of relations that have no name
-	unfolded  int64 // the bytes of named relations whose table is not known
+	selection   *selection
+	countsInCSV bool
+	stretch     float64 // see period.stretch
+	by          By
+	bucket      time.Duration
+	unnamed     int64 // the bytes of relations that have no name
+	unfolded    int64 // the bytes of named relations whose table is not known
 }
 
 // SplitJSON implements render.LongJSON: there may be a row for each of millions

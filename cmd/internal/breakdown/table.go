@@ -129,14 +129,17 @@ func (r *Report) tableColumns(key column, amounts []column) []column {
 			return render.ID(w.Database)
 		}),
 		newColumn("", "database_name", func(w *Row) render.Cell { return render.Text(w.DatabaseName) }),
-		changeColumn("Inserts", "inserts", func(c *Changes) int64 { return c.Inserts }),
-		changeColumn("Updates", "updates", func(c *Changes) int64 { return c.Updates }),
-		changeColumn("", "hot_updates", func(c *Changes) int64 { return c.HOTUpdates }),
+		r.changeColumn("Inserts", "inserts", func(c *Changes) int64 { return c.Inserts }),
+		r.changeColumn("Updates", "updates", func(c *Changes) int64 { return c.Updates }),
+		r.changeColumn("", "hot_updates", func(c *Changes) int64 { return c.HOTUpdates }),
 		newColumn("HOT", "", func(w *Row) render.Cell { return w.hotShare() }).minor(),
-		changeColumn("Deletes", "deletes", func(c *Changes) int64 { return c.Deletes }))
+		r.changeColumn("Deletes", "deletes", func(c *Changes) int64 { return c.Deletes }))
 }
 
-func changeColumn(title, key string, of func(*Changes) int64) column {
+func (r *Report) changeColumn(title, key string, of func(*Changes) int64) column {
+	if !r.countsInCSV {
+		key = ""
+	}
 	return newColumn(title, key, func(w *Row) render.Cell {
 		if w.Changes == nil {
 			return render.Cell{}

@@ -65,13 +65,17 @@ func newParquetFile(w io.Writer, o Options, workers int) (*parquetFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.writer = parquet.NewGenericWriter[any](w, schema,
+	options := []parquet.WriterOption{
+		schema,
 		parquet.Compression(&smallZstd{encoder: encoder}),
 		parquet.PageBufferSize(3*pageSize), // by its own count, the library must not end a page first
 		parquet.DataPageVersion(1),
 		parquet.DataPageStatistics(false),
-		parquet.SkipPageBounds("description"), parquet.SkipPageBounds("fields"), // they can be megabytes long
-	)
+	}
+	for _, name := range longColumns {
+		options = append(options, parquet.SkipPageBounds(name))
+	}
+	f.writer = parquet.NewGenericWriter[any](w, options...)
 	for i, path := range schema.Columns() {
 		leaf, _ := schema.Lookup(path...)
 		isText := leaf.Node.Type().Kind() == parquet.ByteArray

@@ -58,9 +58,9 @@ type blockRow struct {
 
 func schemaOf(perBlock bool) *parquet.Schema {
 	if perBlock {
-		return parquet.NewSchema("wal", parquet.SchemaOf(blockRow{}))
+		return parquet.NewSchema("wal", withOpenBounds(parquet.SchemaOf(blockRow{})))
 	}
-	return parquet.NewSchema("wal", parquet.SchemaOf(recordRow{}))
+	return parquet.NewSchema("wal", withOpenBounds(parquet.SchemaOf(recordRow{})))
 }
 
 func (b *parquetBatch) commonValues(r *xlog.Record) [10]parquet.Value {

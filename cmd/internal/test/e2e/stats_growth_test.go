@@ -269,3 +269,12 @@ func TestStatsNamesTheBranchThatItLeavesOut(t *testing.T) {
 		}
 	}
 }
+
+func TestStatsGivesCSVTheCountsOnRequest(t *testing.T) {
+	t.Parallel()
+	args := []string{"stats", captured(t, "incident-18").Dir, "--by", "table", "--top", "1", "--format", "csv"}
+	usual := strings.Split(walsift(t, args...).OK(t), "\n")
+	more := strings.Split(walsift(t, append(args, "--row-counts")...).OK(t), "\n")
+	sameText(t, "the header", more[0], usual[0]+",inserts,updates,hot_updates,deletes")
+	sameText(t, "the row of public.orders", more[1], usual[1]+",540,531,0,4500")
+}
