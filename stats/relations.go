@@ -37,8 +37,8 @@ type RelationTuples struct {
 }
 
 type fileLifetime struct {
-	RelationTuples      // without Tuples.CreatorInserts
-	created        bool // it began here, and so continues nothing earlier
+	RelationTuples          // without Tuples.CreatorInserts
+	created        xlog.LSN // zero unless it began here, and so continues nothing earlier
 	creator        xlog.XID
 	firstInserts   firstInserts
 }
@@ -87,7 +87,7 @@ func (t *Relations) Skip(r *xlog.Record) {
 	}
 	p, _ := t.decoder.Decode(r) // a malformed payload tells nothing
 	if c, ok := p.(*rmgr.StorageCreate); ok && c.Fork == xlog.MainFork {
-		t.begin(c.Relation, true, r.XID)
+		t.begin(c.Relation, r.LSN, r.XID)
 	}
 }
 
@@ -106,12 +106,12 @@ func (t *Relations) lifetimeOf(rel xlog.Relation) *fileLifetime {
 	if i, ok := t.current[rel]; ok {
 		*guess = i + 1
 	} else {
-		t.begin(rel, false, 0)
+		t.begin(rel, 0, 0)
 	}
 	return &t.lifetimes[*guess-1]
 }
 
-func (t *Relations) begin(rel xlog.Relation, created bool, creator xlog.XID) {
+func (t *Relations) begin(rel xlog.Relation, created xlog.LSN, creator xlog.XID) {
 	if t.current == nil {
 		t.current = map[xlog.Relation]int{}
 	}
@@ -125,8 +125,8 @@ func (t *Relations) Append(later *Relations) {
 	t.none = t.none.Plus(later.none)
 	for i := range later.lifetimes {
 		from := &later.lifetimes[i]
-		if from.created {
-			t.begin(from.Relation, true, from.creator)
+		if from.created != 0 {
+			t.begin(from.Relation, from.created, from.creator)
 		}
 		to := t.lifetimeOf(from.Relation)
 		to.Sum, to.Tuples = to.Plus(from.Sum), to.Tuples.Plus(from.Tuples)
@@ -142,21 +142,23 @@ func (t *Relations) Append(later *Relations) {
 // need not hold the relations that have been dropped. It is for the aggregate that
 // others are appended to: afterwards t must not itself be appended to another.
 func (t *Relations) RemoveFunc(remove func(RelationSum) bool) {
-	t.RemoveTuplesFunc(func(r RelationTuples) bool { return remove(r.RelationSum) })
+	t.RemoveTuplesFunc(func(r RelationTuples) bool { return r.Sum == Sum{} || remove(r.RelationSum) })
 }
 
 // RemoveTuplesFunc is [Relations.RemoveFunc] for a caller that needs the changes to rows.
+// It also asks about a file that was created and has no WAL yet, whose creator may still
+// fill it. First and Last are then the place of the creation.
 func (t *Relations) RemoveTuplesFunc(remove func(RelationTuples) bool) {
 	clear(t.current)
 	clear(t.recent[:])
 	kept := t.lifetimes[:0]
 	for _, l := range t.lifetimes {
-		// A lifetime with no WAL matters only as the end of an earlier one.
-		_, keep := t.current[l.Relation]
-		if l.Sum != (Sum{}) {
-			keep = !remove(l.sum())
+		row, endsEarlier := l.sum(), false
+		if l.Sum == (Sum{}) {
+			row.First, row.Last = l.created, l.created
+			_, endsEarlier = t.current[l.Relation]
 		}
-		if keep {
+		if endsEarlier || !remove(row) {
 			t.current[l.Relation] = len(kept)
 			kept = append(kept, l)
 		}

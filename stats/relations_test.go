@@ -85,3 +85,18 @@ func TestRelationsRemoveFunc(t *testing.T) {
 		t.Errorf("the rows span %v, want %v", got, want)
 	}
 }
+
+func TestRemovalKeepsTheCreatorOfAnEmptyFile(t *testing.T) {
+	records := numbered(storageCreate(7, xlog.MainFork), record(xlog.RmgrHeap, 0, 70, block(7, 30, 0)))
+	records[0].XID, records[1].XID = 900, 900
+	var all, batch Relations
+	for _, r := range records {
+		_ = batch.Add(r)
+		all.Append(&batch)
+		batch.Reset()
+		all.RemoveTuplesFunc(func(RelationTuples) bool { return false })
+	}
+	if got := all.TupleRows(); len(got) != 1 || got[0].Tuples != (Tuples{Inserts: 1, CreatorInserts: 1}) {
+		t.Errorf("got %+v", got)
+	}
+}

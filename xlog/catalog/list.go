@@ -89,11 +89,16 @@ func (c *Catalog) AddList(entries []Entry) {
 func (c *Catalog) applyListings() {
 	files := slices.SortedFunc(maps.Keys(c.listed), compareFiles)
 	firstFiles := map[objectKey]*listing{}
-	var listed []*object
+	var listed []listedObject
 	for _, rel := range files {
 		entry := c.listed[rel]
 		l := c.listedLifetime(rel, entry)
 		if l == nil {
+			// The WAL calls the file otherwise. If it has had only one use, it is a relation that
+			// was renamed, and still the table of the indexes that the list gives it.
+			if all := c.lifetimes[rel]; entry != nil && len(all) == 1 && all[0].object != nil && !entry.kind.Dependent() {
+				listed = append(listed, listedObject{all[0].object, entry})
+			}
 			continue
 		}
 		if l.object == nil {
@@ -103,7 +108,7 @@ func (c *Catalog) applyListings() {
 			}
 		}
 		o := l.object
-		o.listed, listed = entry, append(listed, o)
+		o.listed, listed = entry, append(listed, listedObject{o, entry})
 		table, kind := parseToastName(entry.name.Name)
 		isToast := kind != Unknown && kind == entry.kind
 		if isToast && o.table == nil && entry.table.Name == "" {
@@ -123,25 +128,30 @@ func (c *Catalog) applyListings() {
 	linkListed(listed)
 }
 
+type listedObject struct {
+	*object
+	entry *listing
+}
+
 // linkListed points each index and TOAST relation at the table that the list gives for
 // it, so that they stay together if the WAL knows that table by another name.
-func linkListed(listed []*object) {
+func linkListed(listed []listedObject) {
 	type key struct {
 		database xlog.OID
 		name     Name
 	}
 	tables := map[key]*object{} // nil if several have the name
 	for _, o := range listed {
-		k := key{o.key.database, o.listed.name}
-		if other, ok := tables[k]; ok && other != o {
+		k := key{o.key.database, o.entry.name}
+		if other, ok := tables[k]; ok && other != o.object {
 			tables[k] = nil
-		} else if !o.listed.kind.Dependent() {
-			tables[k] = o
+		} else if !o.entry.kind.Dependent() {
+			tables[k] = o.object
 		}
 	}
 	for _, o := range listed {
-		if o.table == nil && o.listed.kind.Dependent() {
-			o.table = tables[key{o.key.database, o.listed.table}]
+		if o.table == nil && o.entry.kind.Dependent() {
+			o.table = tables[key{o.key.database, o.entry.table}]
 		}
 	}
 }

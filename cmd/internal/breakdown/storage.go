@@ -120,8 +120,8 @@ func (s *fileSums) fold(deletedFiles map[xlog.Relation][]catalog.Forgotten) {
 	s.files.RemoveTuplesFunc(func(file stats.RelationTuples) bool {
 		deleted := deletedFiles[file.Relation]
 		i := slices.IndexFunc(deleted, func(f catalog.Forgotten) bool { return f.From <= file.Last && file.Last <= f.Until })
-		if i < 0 {
-			return false
+		if i < 0 || file.Sum == (stats.Sum{}) {
+			return i >= 0
 		}
 		if s.by == Relation {
 			s.largest = append(s.largest, deletedFile{file, deleted[i]})

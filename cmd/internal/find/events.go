@@ -59,8 +59,10 @@ func (r *Relation) startedEmpty() bool {
 }
 
 func (r *Relation) isSystem() bool {
-	oid := cmp.Or(r.known.TableOID, r.known.OID, r.File.FileNode)
-	return oid < xlog.FirstUserOID
+	if oid := cmp.Or(r.known.TableOID, r.known.OID); oid != 0 {
+		return oid < xlog.FirstUserOID
+	}
+	return r.File.FileNode < xlog.FirstUserOID || r.known.Table.Schema == "pg_catalog" // a list gives no OID
 }
 
 // rowEvents returns an event for each table that lost or changed many rows, and

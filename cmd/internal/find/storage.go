@@ -67,7 +67,8 @@ type fileClassifier struct {
 	commit           xlog.LSN
 	deleted, created []Relation
 	replacements     map[identity]*Relation // in created, by relation
-	newIndexes       map[identity]*Relation // in created, of tables that are not new, by name
+	newIndexes       map[string][]*Relation // in created, of tables that are not new, by name without the schema
+	indexesMade      int                    // how many those are
 	events           []*Event
 	byName           map[identity]*Event // as byTable, but also for a name without its schema
 	byTable          map[identity]*Event
@@ -82,7 +83,7 @@ func (f *Finder) storageEvents(x *suspect) (events []Event) {
 	}
 	s := fileClassifier{
 		commit: x.commit, tablespaces: map[xlog.OID]bool{},
-		replacements: map[identity]*Relation{}, newIndexes: map[identity]*Relation{}, byTable: map[identity]*Event{}, byName: map[identity]*Event{},
+		replacements: map[identity]*Relation{}, newIndexes: map[string][]*Relation{}, byTable: map[identity]*Event{}, byName: map[identity]*Event{},
 	}
 	for _, file := range x.storage.Dropped {
 		s.deleted, s.tablespaces[file.Tablespace] = append(s.deleted, f.relation(x, file)), true
@@ -114,11 +115,14 @@ func (s *fileClassifier) classify() {
 		switch r := &s.created[i]; {
 		case r.identity() == (identity{}):
 		case r.known.Origin != catalog.Fresh:
-			s.replacements[r.identity()] = r
+			if s.replacements[r.identity()] = r; r.known.Kind == catalog.Index { // a rewrite gives even a new index a second file
+				s.newIndexes[r.known.Name.Name] = append(s.newIndexes[r.known.Name.Name], r)
+			}
 		case r.isTable():
 			newTables[r.known.OID] = true
 		case r.known.Kind == catalog.Index && !newTables[r.known.TableOID]:
-			s.newIndexes[r.byName()] = r
+			s.newIndexes[r.known.Name.Name] = append(s.newIndexes[r.known.Name.Name], r)
+			s.indexesMade++
 		}
 	}
 	var rest []Relation
@@ -158,12 +162,31 @@ func (s *fileClassifier) knownFate(r *Relation) Kind {
 // remade reports whether a deleted file is of an index that the transaction made again
 // under the same name, as ALTER TYPE does even when it leaves the table alone.
 func (s *fileClassifier) remade(r *Relation) bool {
-	next := s.newIndexes[r.byName()]
-	if next == nil || !r.isIndex() && r.known.Kind != catalog.Unknown {
+	if !r.isIndex() && r.known.Kind != catalog.Unknown {
 		return false
 	}
-	was, is := r.known.TableOID, next.known.TableOID
-	return was == is || was == 0 || is == 0
+	return slices.ContainsFunc(s.newIndexes[r.known.Name.Name], func(next *Relation) bool {
+		another := next.known.Origin == catalog.Fresh || r.known.OID != 0 && r.known.OID != next.known.OID
+		return another && r.Name != "" && agree(r.known.Name.Schema, next.known.Name.Schema) && agree(r.known.TableOID, next.known.TableOID)
+	})
+}
+
+// agree reports whether two facts are the same, as far as both are known.
+func agree[T comparable](a, b T) bool {
+	var unknown T
+	return a == b || a == unknown || b == unknown
+}
+
+// mayBeRemade reports whether a new index may stand for a dropped one although their names
+// differ. That is so if only one of the two could be converted from the database's encoding.
+func (s *fileClassifier) mayBeRemade(r *Relation) bool {
+	escaped := func(name string) bool { return strings.Contains(name, `\x`) }
+	for name := range s.newIndexes {
+		if r.known.Kind == catalog.Index && escaped(name) != escaped(r.known.Name.Name) {
+			return true
+		}
+	}
+	return false
 }
 
 // replacement says why a new file took the place of an old one.
@@ -242,9 +265,10 @@ func (s *fileClassifier) classifyRest(rest []Relation) {
 	for _, r := range rest { // tables come first
 		kind := s.knownFate(&r)
 		// A new index may stand for one that was dropped, and whose name is not known.
-		mayBeRemade := r.Name == "" && presumed == Drop && undecided <= len(s.newIndexes)
+		mayBeRemade := r.Name == "" && presumed == Drop && undecided <= s.indexesMade
 		doubt := kind == "" && (unsure || mayBeRemade)
 		kind = cmp.Or(kind, presumed)
+		doubt = doubt || kind == Drop && s.byTable[r.owner()] == nil && s.mayBeRemade(&r)
 		e := s.byTable[r.owner()]
 		switch {
 		case e != nil && r.owner() != (identity{}):
@@ -255,7 +279,7 @@ func (s *fileClassifier) classifyRest(rest []Relation) {
 			e = s.eventFor(kind, &r)
 		}
 		if e == nil {
-			if r.known.Kind != catalog.Unknown && kind != Drop && unknownTables {
+			if r.known.Kind != catalog.Unknown && kind != Drop && unknownTables && (presumed == Truncate || unsure) {
 				kind = presumed // an index is rebuilt for a truncate too
 			}
 			e = s.add(identity{}, kind, r)

@@ -20,14 +20,19 @@ import (
 var (
 	accidentSeed  = flag.Uint64("accident-seed", 5, "the seed of the first history of random accidents; each further one takes the next")
 	accidentCount = flag.Uint64("accidents", 2, "how many histories of random accidents to run")
+	accidentKeep  = flag.String("accident-keep", "", "a directory to keep the WAL and the names of each history that fails in")
 )
 
 // TestRandomAccidents has servers live through random histories. Wherever find starts
 // to read, it must list each later accident, call nothing by a wrong name, and give the
 // same output on one core and on eight.
 func TestRandomAccidents(t *testing.T) {
+	// These have indexes that are rebuilt or made again, and a rewritten catalog, that few sources name.
+	seeds := []uint64{7001, 7007, 7010, 7021}
 	for i := range *accidentCount {
-		seed := *accidentSeed + i
+		seeds = append(seeds, *accidentSeed+i)
+	}
+	for _, seed := range seeds {
 		release := pgtest.Majors[seed%uint64(len(pgtest.Majors))]
 		t.Run(fmt.Sprintf("seed%d-%s", seed, release), func(t *testing.T) { randomAccidents(t, seed, release) })
 	}
@@ -81,6 +86,11 @@ func randomAccidents(t *testing.T, seed uint64, release string) {
 		first := h.steps[0].start
 		h.judge(mishapSearch{start: first + xlog.LSN(h.random.Float64()*float64(end-first)*0.9), args: args})
 	}
+	if t.Failed() && *accidentKeep != "" {
+		kept := filepath.Join(*accidentKeep, fmt.Sprint(seed))
+		check(t, os.MkdirAll(kept, 0o755))
+		pgtest.Run(t, pgtest.Command("cp", "-R", h.server.WAL, copied, list, kept)).OK(t)
+	}
 	if t.Failed() {
 		t.Logf("with %q; repeat with -accident-seed %d -accidents 1", settings, seed)
 	}
@@ -103,7 +113,7 @@ type mishapEvent struct {
 	Relations []struct {
 		Relfilenode, Name, Kind string
 		Rows                    int64
-		Guessed                 bool
+		Guessed, New            bool
 	}
 }
 
@@ -127,7 +137,7 @@ func (h *mishapHistory) judge(s mishapSearch) {
 		found.Events = found.Events[n:]
 		faults := h.wrongNames(s, step, events)
 		if step.start >= s.start {
-			faults = append(faults, step.wrongEvents(s, events)...)
+			faults = append(faults, step.wrongEvents(s, events, h.owners)...)
 		}
 		if len(faults) > 0 {
 			h.t.Errorf("from %v %v, in %s at %v: %s\n  want xid %d, %+v\n  got %+v\n  after %.300q",
@@ -144,7 +154,7 @@ func (h *mishapHistory) judge(s mishapSearch) {
 }
 
 // wrongEvents compares what find lists for a step with what the step did.
-func (step *mishapStep) wrongEvents(s mishapSearch, events []mishapEvent) (faults []string) {
+func (step *mishapStep) wrongEvents(s mishapSearch, events []mishapEvent, owners map[string]string) (faults []string) {
 	explained := make([]bool, len(events))
 	for _, want := range step.want {
 		i := slices.IndexFunc(events, func(e mishapEvent) bool { return e.XID == step.xid && e.holds(want) })
@@ -153,6 +163,11 @@ func (step *mishapStep) wrongEvents(s mishapSearch, events []mishapEvent) (fault
 			continue
 		}
 		explained[i] = true
+		// Without names, a table may be known only by its new file, apart from its old one.
+		for j, e := range events {
+			byNewFile := len(e.Relations) > 0 && e.Relations[0].New && owners[e.Relations[0].Relfilenode] == owners[want.file]
+			explained[j] = explained[j] || !s.complete && byNewFile && e.Kind == want.kind
+		}
 		// An index whose table is not known may be one that a TRUNCATE has rebuilt.
 		e, rebuiltIndex := events[i], want.kind == "rewrite" && step.before[want.file].kind == "i"
 		excused := !s.complete && (e.Unsure || rebuiltIndex && e.Kind == "truncate")
