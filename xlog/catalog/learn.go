@@ -49,6 +49,7 @@ func (c *Catalog) Finish() {
 	c.applyDataDirectory(c.last + 1)
 	c.applyGap(c.last + 1)
 	c.applyDataDirectory(^xlog.LSN(0))
+	c.renameToastOfCopies()
 	c.applyListings()
 	c.checkPublic()
 	clear(c.mirrors)

@@ -1,6 +1,9 @@
 package catalog
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // noteWrite links each file that a transaction creates to its relation, even if the
 // transaction rolls back: the WAL that it wrote to the file needs a name too. t is
@@ -98,4 +101,29 @@ func (c *Catalog) noteNewFile(l *fileLifetime, r classRow, t *tuple, before clas
 		l.origin = was.origin
 	}
 	l.object, l.provisional, o.newest = o, true, l
+}
+
+// renameToastOfCopies mends the names that a rewrite gives its TOAST relations until it
+// swaps the files. They outlast it here if the WAL begins in the middle of the rewrite. Such a
+// name has the copy's OID, which no table has afterwards: it is the table's relfilenode.
+func (c *Catalog) renameToastOfCopies() {
+	tables := map[*object]*object{} // by copy
+	for rel, lifetimes := range c.lifetimes {
+		copied := c.objects[objectKey{pgClass, rel.Database, rel.FileNode}]
+		if copied == nil || len(copied.versions) > 0 || len(lifetimes) != 1 {
+			continue
+		}
+		if table := lifetimes[0].object; table != nil && table.key.oid != 0 && table.key.oid != rel.FileNode {
+			tables[copied] = table
+		}
+	}
+	for _, o := range c.objects {
+		table := tables[o.table]
+		for i := 0; table != nil && i < len(o.versions); i++ {
+			v := &o.versions[i]
+			if oid, kind := parseToastName(v.name); kind != Unknown && v.schema == toastSchema && oid != table.key.oid {
+				v.name, o.table = strings.Replace(v.name, fmt.Sprint(oid), fmt.Sprint(table.key.oid), 1), table
+			}
+		}
+	}
 }

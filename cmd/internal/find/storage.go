@@ -67,8 +67,8 @@ type fileClassifier struct {
 	commit           xlog.LSN
 	deleted, created []Relation
 	replacements     map[identity]*Relation // in created, by relation
-	newIndexes       map[string][]*Relation // in created, of tables that are not new, by name without the schema
-	indexesMade      int                    // how many those are
+	newIndexes       map[string][]*Relation // in created, by name without the schema
+	indexesMade      int                    // how many of those are new, on a table that is not
 	events           []*Event
 	byName           map[identity]*Event // as byTable, but also for a name without its schema
 	byTable          map[identity]*Event
@@ -248,8 +248,11 @@ func (s *fileClassifier) unexplained() (files []*Relation) {
 // classifyRest places the deleted files that classify has left: indexes, TOAST, and
 // files whose kind or fate is not known.
 func (s *fileClassifier) classifyRest(rest []Relation) {
-	unpaired, undecided := s.unexplained(), 0
+	unpaired, undecided, remade := s.unexplained(), 0, 0
 	for i := range rest {
+		if s.remade(&rest[i]) {
+			remade++
+		}
 		if s.knownFate(&rest[i]) == "" {
 			undecided++
 		}
@@ -265,7 +268,7 @@ func (s *fileClassifier) classifyRest(rest []Relation) {
 	for _, r := range rest { // tables come first
 		kind := s.knownFate(&r)
 		// A new index may stand for one that was dropped, and whose name is not known.
-		mayBeRemade := r.Name == "" && presumed == Drop && undecided <= s.indexesMade
+		mayBeRemade := r.Name == "" && presumed == Drop && s.indexesMade > remade
 		doubt := kind == "" && (unsure || mayBeRemade)
 		kind = cmp.Or(kind, presumed)
 		doubt = doubt || kind == Drop && s.byTable[r.owner()] == nil && s.mayBeRemade(&r)

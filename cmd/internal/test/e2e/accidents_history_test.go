@@ -125,12 +125,6 @@ func (h *mishapHistory) take(d *mishapDatabase, act func(*mishapDatabase)) {
 			h.everNamed[file.oid] = append(h.everNamed[file.oid], file)
 		}
 	}
-	// Until a rewrite swaps the files, the new TOAST table is named after the copy, whose OID is the new relfilenode.
-	for line := range strings.Lines(d.SQL(`SELECT d.oid || '/' || reltoastrelid, 'pg_toast_' || pg_relation_filenode(c.oid), d.oid || '/99'
-		FROM pg_class c JOIN pg_database d ON datname = current_database() WHERE reltoastrelid <> 0 AND pg_relation_filenode(c.oid) <> c.oid`)) {
-		f := strings.Split(strings.TrimSuffix(line, "\n"), "|")
-		h.everNamed[f[0]] = append(h.everNamed[f[0]], mishapFile{f[0], "pg_toast", f[1], "t", f[2]})
-	}
 }
 
 func (h *mishapHistory) addDatabase(name string) {

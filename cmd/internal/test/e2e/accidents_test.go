@@ -27,8 +27,8 @@ var (
 // to read, it must list each later accident, call nothing by a wrong name, and give the
 // same output on one core and on eight.
 func TestRandomAccidents(t *testing.T) {
-	// These have indexes that are rebuilt or made again, and a rewritten catalog, that few sources name.
-	seeds := []uint64{7001, 7007, 7010, 7021}
+	// These have indexes that are rebuilt or made again, a rewritten catalog, and a start within a rewrite.
+	seeds := []uint64{7001, 7010, 7021, 8001}
 	for i := range *accidentCount {
 		seeds = append(seeds, *accidentSeed+i)
 	}
