@@ -20,7 +20,9 @@ func replayCommand() *cli.Command {
 		Description: cmdline.Describe(
 			"Uses the commit times to work out when a primary flushed this WAL, and what its ring of WAL buffers held at each moment. "+
 				"It then counts the file reads that each kind of reader would make, without and with WALReadFromBuffers. "+
-				"Finally it makes those requests and times them: a miss reads the file, and a hit copies from a ring buffer.",
+				"Finally it makes those requests and times them: a miss reads the file, and a hit copies from a ring buffer. "+
+				"A directory that walsift capture wrote brings its server's settings and readers, and the report then has predicted beside measured.",
+			"# a capture, with its flushes made for real in two ways\nwalsift replay run --write fdatasync,mmap",
 			"walsift replay pg_wal --read pread,mmap,direct",
 			"# with the server's own count of fsyncs, for several values of wal_buffers\n"+
 				"walsift replay pg_wal --flushes 6908 --wal-buffers 64kB,512kB,4MB,16MB --no-timings",
@@ -34,7 +36,11 @@ func replayCommand() *cli.Command {
 }
 
 func runReplay(c *cli.Context) error {
-	options, err := replayOptions(c)
+	capture, err := findCapture(c)
+	if err != nil {
+		return err
+	}
+	options, err := replayOptions(c, capture)
 	if err != nil {
 		return err
 	}
@@ -44,6 +50,9 @@ func runReplay(c *cli.Context) error {
 	}
 	defer in.close()
 
+	if capture != nil {
+		in.scan.Range = options.Range
+	}
 	options.Range, options.OnMalformed = in.scan.Range, in.reportMalformed
 	stage := "reading"
 	options.OnProgress = func(now string, done, total int64) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/walsift/walsift/cmd/internal/bench"
+	"github.com/walsift/walsift/cmd/internal/capturefile"
 	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/replay"
 	"github.com/walsift/walsift/cmd/internal/units"
@@ -17,14 +19,17 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-var readerKinds = []string{ring.Physical.String(), ring.Logical.String(), ring.Local.String(), ring.Summarizer.String()}
+// readerKinds has the name of each ring.Kind at its index. Those before ring.SQL are the default.
+var readerKinds = []string{
+	ring.Physical.String(), ring.Logical.String(), ring.Local.String(), ring.Summarizer.String(), ring.SQL.String(), ring.Recovery.String(),
+}
 
 // maxReplays is the most rows of a report, each of which is a simulation and a timing.
 const maxReplays = 256
 
 func replayFlags() []cli.Flag {
 	return append(positionFlags(),
-		cmdline.ListFlag("reader", "the `KINDS` of reader to replay, separated by commas", strings.Join(readerKinds, ","), readerKinds...),
+		cmdline.ListFlag("reader", "the `KINDS` of reader to replay: "+strings.Join(readerKinds, ","), strings.Join(readerKinds[:ring.SQL], ","), readerKinds...),
 		&cli.StringFlag{Name: "wal-buffers", Usage: "the `SIZES` of wal_buffers to try, separated by commas", Value: "16MB"},
 		&cli.StringFlag{Name: "wal-writer-delay", Usage: "the server's wal_writer_delay, a `DURATION`", Value: "200ms"},
 		&cli.StringFlag{Name: "wal-writer-flush-after", Usage: "the server's wal_writer_flush_after, a `SIZE`", Value: "1MB"},
@@ -36,7 +41,7 @@ func replayFlags() []cli.Flag {
 
 		&cli.StringFlag{Name: "reader-start", Usage: "the readers start at `LSN`, which may lie before --start", DefaultText: "--start"},
 		&cli.StringFlag{Name: "scans", Usage: "the local reader makes `N` scans in a tight loop"},
-		&cli.StringFlag{Name: "scan-interval", Usage: "the local reader makes a scan every `DURATION`", Value: "100ms"},
+		&cli.StringFlag{Name: "scan-interval", Usage: "the local reader makes a scan, and the sql reader a call, every `DURATION`", Value: "100ms"},
 		&cli.StringFlag{Name: "pause", Usage: "the readers stall at `OFFSET+LENGTH` from the first commit, as in 2s+3s"},
 
 		&cli.StringFlag{Name: "readers", Usage: "replay table synchronisation with these `NUMBERS` of workers, separated by commas"},
@@ -48,7 +53,11 @@ func replayFlags() []cli.Flag {
 		cmdline.ChoiceFlag("archive-mode", "with --nvwal, the server's archive_mode `SETTING`: off or on", "off", "on"),
 
 		cmdline.ListFlag("read", "time the requests by these `METHODS`: pread,seek,mmap,direct", "pread", "pread", "seek", "mmap", "direct"),
-		&cli.BoolFlag{Name: "no-timings", Usage: "only count the requests, without timing them"},
+		cmdline.ChoiceFlag("cache", "the `STATE` of the page cache before each timed run: warm or cold", string(bench.Warm), string(bench.Cold)),
+		&cli.BoolFlag{Name: "no-timings", Usage: "only count the readers' requests, without timing them"},
+
+		cmdline.ListFlag("write", "make the flushes for real, and time them, by these `METHODS`: "+strings.Join(replay.WriteMethods(), ","), "", replay.WriteMethods()...),
+		&cli.StringFlag{Name: "write-dir", Usage: "with --write, put the temporary files in `DIR`", DefaultText: "a temporary directory on a device"},
 		ignoredJobsFlag(),
 		cmdline.FormatFlag("json", "csv", "html"),
 	)
@@ -72,12 +81,16 @@ func readListFlag[T comparable](r *flagReader, name string, parse func(string) (
 	return values
 }
 
-func replayOptions(c *cli.Context) (replay.Options, error) {
+// replayOptions reads the flags, and takes what they leave open from the capture, if there is one.
+func replayOptions(c *cli.Context, capture *capturefile.Capture) (replay.Options, error) {
 	r := &flagReader{c: c}
 	o := replay.Options{
-		Sizes:   readListFlag(r, "wal-buffers", cmdline.AboveZero(units.ParseSize)),
-		Methods: readListFlag(r, "read", reader.ParseMethod),
-		Readers: replayReaders(r),
+		Sizes:    readListFlag(r, "wal-buffers", cmdline.AboveZero(units.ParseSize)),
+		Methods:  readListFlag(r, "read", reader.ParseMethod),
+		Cache:    bench.Cache(c.String("cache")),
+		Writes:   readListFlag(r, "write", replay.ParseWriteMethod),
+		WriteDir: c.String("write-dir"),
+		Readers:  replayReaders(r),
 		Server: ring.Server{
 			WriterDelay:      readFlag(r, "wal-writer-delay", cmdline.AboveZero(units.ParseDuration)),
 			WriterFlushAfter: readFlag(r, "wal-writer-flush-after", units.ParseSize),
@@ -90,8 +103,8 @@ func replayOptions(c *cli.Context) (replay.Options, error) {
 			Archiving:        c.String("archive-mode") == "on",
 		},
 	}
-	if c.Bool("no-timings") {
-		o.Methods = nil
+	if capture != nil && r.err == nil {
+		r.err = applyCapture(c, capture, &o)
 	}
 
 	ignore := func(why string, names ...string) {
@@ -101,28 +114,41 @@ func replayOptions(c *cli.Context) (replay.Options, error) {
 			}
 		}
 	}
+	if c.Bool("no-timings") {
+		o.Methods = nil
+		ignore("with --no-timings", "cache")
+	}
 	if o.Server.NonVolatile {
 		o.Sizes, o.Server.NoSweep = []int64{readFlag(r, "nvwal", cmdline.AboveZero(units.ParseSize))}, false
-		ignore("with --nvwal", "wal-buffers", "flushes", "flush-latency", "no-sweep")
+		ignore("with --nvwal", "wal-buffers", "no-sweep")
 	}
-	if !slices.ContainsFunc(o.Readers, func(r ring.Reader) bool { return r.Kind == ring.Local }) {
-		ignore("without the local reader", "scans", "scan-interval")
+	has := func(k ring.Kind) bool {
+		return slices.ContainsFunc(o.Readers, func(r ring.Reader) bool { return r.Kind == k })
+	}
+	if !has(ring.Local) {
+		ignore("without the local reader", "scans")
+		if !has(ring.SQL) {
+			ignore("without the local or the sql reader", "scan-interval")
+		}
 	}
 	if n := len(o.Sizes) * len(o.Readers); n > maxReplays && r.err == nil {
 		return o, cmdline.Errorf("the sizes of --wal-buffers and the readers make %d combinations, and the limit is %d", n, maxReplays)
 	}
-	return o, cmp.Or(r.err, checkReplayFlags(c))
+	return o, cmp.Or(r.err, checkReplayFlags(c, has(ring.SQL)))
 }
 
 // checkReplayFlags refuses flags that contradict each other, or lack another.
-func checkReplayFlags(c *cli.Context) error {
-	for _, pair := range [][2]string{{"slots", "readers"}, {"tables", "readers"}, {"copy-time", "readers"}, {"archive-mode", "nvwal"}} {
+func checkReplayFlags(c *cli.Context, pollsSlot bool) error {
+	for _, pair := range [][2]string{{"slots", "readers"}, {"tables", "readers"}, {"copy-time", "readers"}, {"archive-mode", "nvwal"}, {"write-dir", "write"}} {
 		if c.IsSet(pair[0]) && !c.IsSet(pair[1]) {
 			return cmdline.Errorf("--%s needs --%s", pair[0], pair[1])
 		}
 	}
+	if dir := c.String("write-dir"); c.IsSet("write-dir") && !isDirectory(dir) {
+		return cmdline.Errorf("--write-dir: %q is not a directory", dir)
+	}
 	switch {
-	case c.IsSet("scans") && c.IsSet("scan-interval"):
+	case c.IsSet("scans") && c.IsSet("scan-interval") && !pollsSlot:
 		return cmdline.Errorf("give --scans for a tight loop or --scan-interval for a timer, not both")
 	case c.IsSet("readers") && c.IsSet("reader") && c.String("reader") != ring.Logical.String():
 		return cmdline.Errorf("--readers replays table synchronisation, whose readers are all logical: leave out --reader")

@@ -3,9 +3,7 @@ package main
 import (
 	"encoding/csv"
 	"encoding/json"
-	"math"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,28 +17,45 @@ import (
 
 // replayJSON spells out the keys that scripts rely on.
 type replayJSON struct {
-	WALBytes    int64 `json:"wal_bytes"`
-	Flushes     int64
-	Sweeps      int64
-	Assumptions []string
-	Warnings    []string
-	Conclusions []string
-	Records     struct{ Total struct{ Records int64 } }
-	Readers     []struct {
-		Reader      string
-		WALBuffers  int64 `json:"wal_buffers"`
-		Workers     int
-		Slots       string
-		MaxLagBytes int64          `json:"max_lag_bytes"`
-		Without     map[string]any `json:"without_ring"`
-		With        map[string]any `json:"with_ring"`
-		Timings     []struct {
-			Read    string
-			Without float64 `json:"seconds_without_ring"`
-			With    float64 `json:"seconds_with_ring"`
-		}
+	WALBytes     int64 `json:"wal_bytes"`
+	Flushes      int64
+	Sweeps       int64
+	Assumptions  []string
+	Warnings     []string
+	Conclusions  []string
+	Records      struct{ Total struct{ Records int64 } }
+	Writes       int64
+	WriteBytes   int64 `json:"write_bytes"`
+	Readers      []replayEntryJSON
+	ApplyWorker  *replayEntryJSON `json:"apply_worker"`
+	WriteTimings []struct {
+		Write          string
+		Flushes, Bytes int64
+		Seconds        float64
+		Latency        struct{ P50, P99, Max float64 } `json:"latency_us"`
+	} `json:"write_timings"`
+	Capture map[string]any
+	NVWAL   map[string]int64
+}
+
+type replayEntryJSON struct {
+	Reader      string
+	WALBuffers  int64 `json:"wal_buffers"`
+	Workers     int
+	Slots       string
+	MaxLagBytes int64          `json:"max_lag_bytes"`
+	Without     map[string]any `json:"without_ring"`
+	With        map[string]any `json:"with_ring"`
+	Timings     []struct {
+		Read, Cache   string
+		Without       float64 `json:"seconds_without_ring"`
+		With          float64 `json:"seconds_with_ring"`
+		DeviceWithout *int64  `json:"device_bytes_without_ring"`
+		DeviceWith    *int64  `json:"device_bytes_with_ring"`
 	}
-	NVWAL map[string]int64
+	PID         int
+	Measured    map[string]int64
+	CompareWith string `json:"compare_with"`
 }
 
 func replayReport(t *testing.T, status int, args ...string) (r replayJSON) {
@@ -60,31 +75,6 @@ func mentions(sentences []string, text string) bool {
 func replayLoad(t *testing.T, damage ...xloggen.Damage) string {
 	load := xloggen.Load{Workload: xloggen.Messages, TPS: 4000, Duration: 2500 * time.Millisecond}
 	return xlogtest.New(t, xloggen.Options{Damage: damage}, load.Run).Dir(t)
-}
-
-func TestReplayMatchesCapturedCounters(t *testing.T) {
-	runs, _ := filepath.Glob("../../testdata/ring-*/run.json")
-	if len(runs) == 0 {
-		t.Fatal("no captured runs")
-	}
-	for _, path := range runs {
-		var run struct {
-			Arguments           []string
-			CompareWith         string `json:"compare_with"`
-			Measured, Tolerance map[string]float64
-		}
-		data, _ := os.ReadFile(path)
-		if err := json.Unmarshal(data, &run); err != nil || len(run.Tolerance) == 0 {
-			t.Fatalf("%s: no tolerances: %v", path, err)
-		}
-		entry := replayReport(t, 0, append(run.Arguments, filepath.Dir(path), "--no-timings")...).Readers[0]
-		counts := map[string]map[string]any{"with_ring": entry.With, "without_ring": entry.Without}[run.CompareWith]
-		for key, tolerance := range run.Tolerance {
-			if got, _ := counts[key].(float64); math.Abs(got-run.Measured[key]) > tolerance*run.Measured[key] {
-				t.Errorf("%s: %s is %v, want %v within %v", path, key, got, run.Measured[key], tolerance)
-			}
-		}
-	}
 }
 
 func TestReplayTimesCopiesOfCompressedWAL(t *testing.T) {
@@ -131,6 +121,7 @@ func TestReplayCurve(t *testing.T) {
 func TestReplayNonVolatileRing(t *testing.T) {
 	dir, temp := replayLoad(t), t.TempDir()
 	t.Setenv("TMPDIR", temp)
+	stock := replayReport(t, 0, dir, "--reader=logical", "--flushes=2000", "--no-timings")
 	for _, c := range []struct {
 		args                     []string
 		written, never, smallest int64
@@ -139,10 +130,13 @@ func TestReplayNonVolatileRing(t *testing.T) {
 		{[]string{"--nvwal=2MB"}, 3, 1, 5 << 20},
 		{[]string{"--nvwal=1GB", "--archive-mode=on"}, 4, 0, 2 << 20},
 	} {
-		r := replayReport(t, 0, append(c.args, dir, "--reader=logical")...)
+		r := replayReport(t, 0, append(c.args, dir, "--reader=logical", "--flushes=2000")...)
 		n := r.NVWAL
 		if n["segments_written"] != c.written || n["segments_never_written"] != c.never || n["smallest_size"] != c.smallest || len(r.Readers[0].Timings) != 1 {
 			t.Errorf("%q: got %v", c.args, n)
+		}
+		if n["bytes_written"] != c.written<<20 || n["bytes_saved"] != stock.WriteBytes-c.written<<20 || r.Writes != stock.Flushes {
+			t.Errorf("%q: got %v and %d writes, against a stock server's %d of %d bytes", c.args, n, r.Writes, stock.Flushes, stock.WriteBytes)
 		}
 	}
 	if left, _ := os.ReadDir(temp); len(left) > 0 {
@@ -152,8 +146,11 @@ func TestReplayNonVolatileRing(t *testing.T) {
 
 func TestReplayTableSynchronisation(t *testing.T) {
 	r := replayReport(t, 0, replayLoad(t), "--readers=2,16", "--slots=reused", "--tables=100")
-	if len(r.Readers) != 2 || r.Readers[1].Workers != 16 || r.Readers[1].Slots != "reused" || r.Readers[0].With["describes"] != "what-if, unmeasured" {
+	if len(r.Readers) != 2 || r.Readers[1].Workers != 16 || r.Readers[1].Slots != "reused" || r.Readers[0].With["describes"] != "what-if, approximate" {
 		t.Fatalf("got %+v", r.Readers)
+	}
+	if a := r.ApplyWorker; a == nil || a.Reader != "logical" || a.Without["describes"] != "stock" || len(a.Timings) != 1 {
+		t.Errorf("the apply worker is %+v", a)
 	}
 	if !mentions(r.Warnings, "with 2 workers") || mentions(r.Warnings, "with 16 workers") {
 		t.Errorf("only two workers should run out of WAL: %q", r.Warnings)
@@ -167,6 +164,7 @@ func TestReplayWarnings(t *testing.T) {
 		"less than one round":      {"--end=0/1000400"},
 		"Give --flush-latency":     {"--flushes=10000"},
 		"not the 5,000 given":      {"--flushes=5000", "--flush-latency=10ms"},
+		"--cache has no effect":    {"--cache=cold", "--no-timings"},
 		"Nothing was timed":        {"--reader-start=0/E00000"},
 		"--scans has no effect":    {"--scans=5", "--reader=logical"},
 		"has no effect with --nvw": {"--nvwal=8MB", "--wal-buffers=1MB"},
@@ -174,6 +172,9 @@ func TestReplayWarnings(t *testing.T) {
 		if r := replayReport(t, 0, append(args, dir)...); !mentions(r.Warnings, want) {
 			t.Errorf("%q: warnings %q, want %q", args, r.Warnings, want)
 		}
+	}
+	if r := replayReport(t, 0, dir, "--flushes=400", "--flush-latency=10ms", "--no-timings"); r.Flushes > 300 || mentions(r.Warnings, "given") {
+		t.Errorf("%d flushes are within a factor of two of 400: %q", r.Flushes, r.Warnings)
 	}
 }
 
@@ -191,6 +192,9 @@ func TestReplayOfWALWithoutCommits(t *testing.T) {
 	}
 	if r := replayReport(t, 0, dir, "--wal-rate=1MB"); r.Flushes == 0 {
 		t.Errorf("got %+v", r)
+	}
+	if r := replayReport(t, 0, dir, "--readers=2", "--tables=6"); r.Flushes == 0 || r.Readers[0].Without["reads"] == 0.0 {
+		t.Errorf("table synchronisation: got %+v", r)
 	}
 }
 
@@ -218,6 +222,10 @@ func TestReplayBadUsage(t *testing.T) {
 		"--slots reused":                       "needs --readers",
 		"--archive-mode on":                    "needs --nvwal",
 		"--scans 5 --scan-interval 1s":         "not both",
+		"--write fsync,aio":                    "not fdatasync, fsync",
+		"--write-dir .":                        "needs --write",
+		"--write fsync --write-dir missing":    "not a directory",
+		"--cache tepid":                        "warm or cold",
 		"--pause 2s":                           "OFFSET+LENGTH",
 		"--wal-buffers 20kB":                   "8 kB pages",
 		"--wal-buffers 0":                      "--wal-buffers",

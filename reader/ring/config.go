@@ -37,17 +37,19 @@ type Server struct {
 // Kind is a kind of process that reads WAL.
 type Kind uint8
 
-// The readers of a primary's WAL.
+// The readers of WAL. All but Recovery run on the primary.
 const (
 	Physical   Kind = iota // a walsender for a standby or pg_receivewal
 	Logical                // a walsender that decodes
 	Local                  // a backend, as in pg_walinspect
 	Summarizer             // the WAL summarizer
+	SQL                    // a client that polls pg_logical_slot_get_changes
+	Recovery               // the startup process of a standby, whose flushes are those of its walreceiver
 )
 
-// String returns physical, logical, local or summarizer.
+// String returns physical, logical, local, summarizer, sql or recovery.
 func (k Kind) String() string {
-	if names := [...]string{"physical", "logical", "local", "summarizer"}; int(k) < len(names) {
+	if names := [...]string{"physical", "logical", "local", "summarizer", "sql", "recovery"}; int(k) < len(names) {
 		return names[k]
 	}
 	return "unknown"
@@ -62,13 +64,14 @@ type Reader struct {
 	PauseAt, PauseFor time.Duration
 
 	// A Local reader makes Scans in a tight loop or, if that is zero, one every
-	// ScanInterval.
+	// ScanInterval. An SQL reader makes a call every ScanInterval.
 	Scans        int64
 	ScanInterval time.Duration
 
 	// With Workers, a Logical reader is the walsenders that synchronise Tables
-	// for a new subscription, from the first commit on. Each table takes CopyTime
-	// and a new slot, unless its worker reuses the last one.
+	// for a new subscription. Each table takes CopyTime and a new slot, unless its
+	// worker reuses the last one. New slots are placed where the WAL shows that
+	// slots were made; failing that, the tables start with the first commit.
 	Workers, Tables int
 	CopyTime        time.Duration
 	ReuseSlots      bool
@@ -114,7 +117,7 @@ func (s Server) check(f xlog.Format) error {
 func (r Reader) check(t *Trace) error {
 	canSyncTables := r.Kind == Logical && r.Tables >= 1 && r.Tables <= maxTables
 	switch {
-	case r.Kind > Summarizer:
+	case r.Kind > Recovery:
 		return fmt.Errorf("there is no reader of kind %d", r.Kind)
 	case r.Start >= t.end():
 		return fmt.Errorf("a reader that starts at %v has nothing to read: the WAL ends at %v", r.Start, t.end())
@@ -124,6 +127,8 @@ func (r Reader) check(t *Trace) error {
 		return errors.New("a setting of the reader is negative")
 	case r.Kind == Local && r.Scans == 0 && r.ScanInterval < time.Microsecond:
 		return errors.New("a local reader needs a number of scans, or an interval of at least 1us")
+	case r.Kind == SQL && r.ScanInterval < time.Microsecond:
+		return errors.New("an sql reader needs an interval of at least 1us")
 	case r.Workers > 0 && !canSyncTables:
 		return fmt.Errorf("table synchronisation needs logical readers, and from 1 to %d tables", maxTables)
 	case min(r.Workers, r.Tables) > maxWorkers:

@@ -6,7 +6,8 @@
 // the times in commit records reveal. [Trace.Simulate] then works out when a
 // [Server] flushed the WAL and when its WAL writer swept the ring, blanking the
 // written pages for reuse, and runs each [Reader] against that schedule. The
-// counts are those of pg_stat_io: reads, read_bytes and hits.
+// counts are those of pg_stat_io: reads, read_bytes and hits, and for the server
+// writes and write_bytes.
 //
 // The rules describe a PostgreSQL 18 primary. In stock 17 and 18 only the
 // physical walsender reads from the ring, so the other readers' hits say what

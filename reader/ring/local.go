@@ -29,16 +29,24 @@ func (s *session) scanInLoop() {
 	}
 }
 
-// scanOnTimer spreads the scans evenly from the first commit to the last.
 func (s *session) scanOnTimer(phase float64) {
-	pos, window := s.reader.Start, s.lastStamp()
-	scans := max(1, math.Round(float64(window/microsOf(s.reader.ScanInterval))))
-	period := window / micros(scans)
-	for k := 0.0; k < scans && s.running(); k++ {
-		s.setClock(micros(k+phase) * period)
+	pos := s.reader.Start
+	s.onTimer(phase, func() xlog.LSN {
 		pos = s.scan(pos)
-		// The scans before the next flush find nothing.
-		if t := s.flushBeyond(pos); t > s.clock+period {
+		return pos
+	})
+}
+
+// onTimer spreads calls evenly from the first commit to the last. Each returns
+// where the next one will start to read.
+func (s *session) onTimer(phase float64, call func() xlog.LSN) {
+	window := s.lastStamp()
+	calls := max(1, math.Round(float64(window/microsOf(s.reader.ScanInterval))))
+	period := window / micros(calls)
+	for k := 0.0; k < calls && s.running(); k++ {
+		s.setClock(micros(k+phase) * period)
+		// The calls before the next flush find nothing.
+		if t := s.flushBeyond(call()); t > s.clock+period {
 			k = max(k, math.Floor(float64(t/period)-phase)-1)
 		}
 	}

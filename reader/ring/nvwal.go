@@ -61,7 +61,7 @@ func (s *schedule) occupy(ctx context.Context, readers []Reader) Occupancy {
 }
 
 // discards returns what each checkpoint lets go: all before the segment that
-// precedes the oldest one that recovery or a walsender's slot still needs.
+// precedes the oldest one that recovery or a reader's slot still needs.
 func (s *schedule) discards(ctx context.Context, readers []Reader) steps {
 	var d steps
 	d.reset(0)
@@ -72,7 +72,7 @@ func (s *schedule) discards(ctx context.Context, readers []Reader) steps {
 		d.add(s.times[c.mark], c.redo)
 	}
 	for _, r := range readers {
-		if r.Kind != Physical && r.Kind != Logical || r.Workers > 0 {
+		if hasSlot := r.Kind == Physical || r.Kind == Logical || r.Kind == SQL; !hasSlot || r.Workers > 0 {
 			continue
 		}
 		next := 1

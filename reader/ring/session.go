@@ -53,12 +53,16 @@ type session struct {
 // run makes all of the reader's requests. The phase is that of its timer.
 func (s *session) run(phase float64) {
 	switch {
+	case s.reader.Workers > 0 && s.reader.ReuseSlots:
+		s.synchronizeReused()
 	case s.reader.Workers > 0:
-		s.synchronizeTables()
+		s.synchronizeFresh()
 	case s.reader.Kind == Physical:
 		s.streamPhysical()
-	case s.reader.Kind == Logical:
+	case s.reader.Kind == Logical || s.reader.Kind == Recovery:
 		s.streamLogical()
+	case s.reader.Kind == SQL:
+		s.pollSlot(phase)
 	case s.reader.Kind == Summarizer:
 		s.summarize(phase)
 	case s.reader.Scans > 0:
@@ -120,6 +124,9 @@ func (s *session) noteLag(pos, horizon xlog.LSN) { s.maxLag = max(s.maxLag, int6
 // request counts a request for the WAL from pos to end, both without the ring
 // and with it. Pages leave the ring oldest first, so the first one decides.
 func (s *session) request(pos, end xlog.LSN, mayHit bool) {
+	if s.reader.Kind == Recovery { // it reads whole pages, and only from files
+		end, mayHit = pos+xlog.LSN(s.format.PageSize), false
+	}
 	r := Request{
 		LSN: pos, Length: int(end - pos), at: s.clock,
 		Inserted: s.ends[seek(&s.inserted, s.times, s.clock)],

@@ -31,7 +31,7 @@ const (
 	commits     role = 1 << iota // waits for a flush, unless synchronous_commit is off
 	aborts                       // leaves the flush to the WAL writer
 	listsXacts                   // a running-xacts record; likewise
-	forcesFlush                  // a checkpoint or a segment switch
+	forcesFlush                  // a checkpoint, a segment switch or the making of a slot
 	crossesPage
 )
 
@@ -42,9 +42,9 @@ type checkpoint struct {
 
 type span struct{ start, end xlog.LSN }
 
-// A Trace is the history of insertions into one stretch of WAL. It keeps 25
-// bytes for each commit and at most 50 for each page, however many records
-// there are.
+// A Trace is the history of insertions into one stretch of WAL. It keeps 21
+// bytes for each commit, 61 for each running-xacts record and at most 42 for each
+// page, however many other records there are.
 type Trace struct {
 	format  xlog.Format
 	invalid error    // what is wrong with the format
@@ -55,20 +55,19 @@ type Trace struct {
 	// the simulation walks one at a time.
 	ends    []xlog.LSN
 	times   []micros
-	records []uint32   // how many have ended so far; may wrap
-	xids    []xlog.XID // the one that a commit or abort ends; else the newest so far
+	records []uint32 // how many have ended so far; may wrap
 	roles   []role
 
 	checkpoints []checkpoint
 	redoPoints  []span
+	snapshots   []snapshot
 	paddings    []span // the whole pages that each segment switch skips
 
-	total     int64 // records
-	commits   int64
-	padding   int64 // the bytes in paddings
-	newestXID xlog.XID
-	stamped   int    // the latest mark with a time of its own; 0 if none
-	epoch     micros // the first such time, since 1970
+	total   int64 // records
+	commits int64
+	padding int64  // the bytes in paddings
+	stamped int    // the latest mark with a time of its own; 0 if none
+	epoch   micros // the first such time, since 1970
 }
 
 // NewTrace returns an empty trace of the WAL from start on. If start is zero,
@@ -83,7 +82,7 @@ func NewTrace(f xlog.Format, start xlog.LSN) *Trace {
 
 func (t *Trace) grow() {
 	t.ends, t.times = append(t.ends, 0), append(t.times, 0)
-	t.records, t.xids, t.roles = append(t.records, 0), append(t.xids, 0), append(t.roles, 0)
+	t.records, t.roles = append(t.records, 0), append(t.roles, 0)
 }
 
 // Add appends the next record. Every record must be added, in order.
@@ -95,9 +94,6 @@ func (t *Trace) Add(r *xlog.Record) {
 		t.begin(r.LSN)
 	}
 	t.total++
-	if r.XID != 0 && (t.newestXID == 0 || t.newestXID.Precedes(r.XID)) {
-		t.newestXID = r.XID
-	}
 
 	// The latest record is always a mark, until one in the same page replaces it.
 	i, lastPage := len(t.ends)-1, t.format.PageStart(r.End-1)
@@ -105,7 +101,7 @@ func (t *Trace) Add(r *xlog.Record) {
 		t.grow()
 		i++
 	}
-	t.ends[i], t.times[i], t.records[i], t.xids[i] = r.End, t.lastStamp(), uint32(t.total), t.newestXID
+	t.ends[i], t.times[i], t.records[i] = r.End, t.lastStamp(), uint32(t.total)
 	if r.IsSwitch() {
 		lastPage = t.lastPageOfSwitch(r)
 		t.addPadding(lastPage, r.End)
@@ -141,6 +137,7 @@ func (t *Trace) addRole(i int, r *xlog.Record) {
 		t.addEnding(i, r, aborts)
 	case op == rmgr.OpRunningXacts:
 		t.roles[i] |= listsXacts
+		t.addSnapshot(i, r)
 	case r.IsSwitch():
 		t.roles[i] |= forcesFlush
 	case op == rmgr.OpCheckpointOnline || op == rmgr.OpCheckpointShutdown:
@@ -161,9 +158,7 @@ func (t *Trace) addRole(i int, r *xlog.Record) {
 // addEnding notes the end of a transaction.
 func (t *Trace) addEnding(i int, r *xlog.Record, as role) {
 	t.roles[i] |= as
-	if r.XID != 0 {
-		t.xids[i] = r.XID
-	}
+	t.noteEnded(r)
 	if at, ok := rmgr.TimeOf(r); ok {
 		t.stamp(i, micros(at.Unix())*1e6+micros(at.Nanosecond()/1e3))
 	}
@@ -195,7 +190,7 @@ func (t *Trace) lastStamp() micros {
 }
 
 // atRate returns the trace as if inserted steadily, whatever its stamps say.
-func (t *Trace) atRate(bytesPerSecond int64) *Trace {
+func (t *Trace) atRate(bytesPerSecond float64) *Trace {
 	c := *t
 	c.times, c.stamped = slices.Clone(t.times), len(t.times)-1
 	for i := 1; i < len(c.times); i++ {

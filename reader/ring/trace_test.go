@@ -97,7 +97,7 @@ func TestFirstRecordAgreesWithTheRecords(t *testing.T) {
 	}
 	slices.Sort(stops)
 	stops = slices.Compact(stops)
-	s := session{schedule: &schedule{Trace: trace}}
+	s := session{schedule: writeSide{Trace: trace}.newSchedule()}
 	for i, pos := range stops[:len(stops)-1] {
 		var want span
 		var wantComplete bool
@@ -126,25 +126,5 @@ func TestSeek(t *testing.T) {
 		if got, want := seek(&c, values, x), max(0, sort.SearchInts(values, x+1)-1); got != want {
 			t.Fatalf("seek(%d) = %d, want %d", x, got, want)
 		}
-	}
-}
-
-func TestRunningTransactions(t *testing.T) {
-	const old, young, later = 1<<32 - 2, 1<<32 - 1, 3 // across wraparound
-	trace, wal := traceOf(t, func(g *xloggen.Generator) {
-		commit(g, old-1, 0)
-		noop(g, old, 8)
-		noop(g, young, 8)
-		commit(g, young, 1)
-		noop(g, later, 8)
-		commit(g, old, 2)
-		commit(g, later, 3)
-	})
-	x, mark := trace.transactions(), slices.Index(trace.ends, wal.Records[3].End)
-	if got, want := trace.ends[x.lastToEnd(mark)], wal.Records[5].End; got != want {
-		t.Errorf("the running transactions end at %v, want %v", got, want)
-	}
-	if got, want := trace.ends[x.firstToBegin(mark)], wal.Records[0].End; got != want {
-		t.Errorf("the running transactions begin after %v, want %v", got, want)
 	}
 }

@@ -22,7 +22,7 @@ func (s *session) streamPhysical() {
 }
 
 // streamLogical is a logical walsender, which fetches a partly filled page
-// again after every flush.
+// again after every flush. A standby's startup process asks for the same pages.
 func (s *session) streamLogical() {
 	s.setClock(0)
 	s.cost = decodeCost

@@ -42,10 +42,20 @@ func (s *steps) count() int { return len(s.times) - 1 }
 
 func (s *steps) last() xlog.LSN { return s.positions[s.count()] }
 
+// A writeSide is what a schedule is made from, in any phase.
+type writeSide struct {
+	*Trace
+	server     Server
+	latency    micros     // of a flush, on average
+	proposed   []xlog.LSN // by each snapshot, as a slot's restart_lsn
+	candidates []candidate
+}
+
+func (w writeSide) newSchedule() *schedule { return &schedule{writeSide: w} }
+
 // A schedule is what the write side does: all that a reader can observe.
 type schedule struct {
-	*Trace
-	server  Server
+	writeSide
 	flushes steps // when each finished, and how far it reached
 	sweeps  steps // when the pages below a position were blanked
 }
@@ -53,8 +63,8 @@ type schedule struct {
 // writer is the state of the write side while it makes a schedule.
 type writer struct {
 	*schedule
-	latency, delay micros
-	forcing, lazy  role
+	delay         micros
+	forcing, lazy role
 
 	flushing xlog.LSN // flushed, or being flushed
 	busy     micros   // when that flush finishes
@@ -68,11 +78,11 @@ type writer struct {
 	inserted, flushed     cursor
 }
 
-// write fills the schedule, for a flush latency and a phase of the WAL writer's
-// timer. It stops early if ctx is cancelled.
-func (s *schedule) write(ctx context.Context, latency micros, phase float64) {
+// write fills the schedule, for a phase of the WAL writer's timer. It stops
+// early if ctx is cancelled.
+func (s *schedule) write(ctx context.Context, phase float64) {
 	w := writer{
-		schedule: s, latency: latency, delay: microsOf(s.server.WriterDelay),
+		schedule: s, delay: microsOf(s.server.WriterDelay),
 		forcing: forcesFlush | commits, lazy: aborts | listsXacts,
 		flushing: s.start(), busy: -never, began: -never, ended: -never, nextForcing: 1, nextLazy: 1,
 	}
@@ -207,7 +217,7 @@ func skipTo(t, period, limit micros) micros {
 	return t + period*micros(max(0, math.Floor(float64((limit-t)/period))))
 }
 
-// chooseLatency returns the mean time of a flush. It overwrites the schedule.
+// chooseLatency returns the mean time of a flush. It overwrites the schedule and its latency.
 func (s *schedule) chooseLatency(ctx context.Context) micros {
 	given := microsOf(s.server.FlushLatency)
 	switch {
@@ -219,11 +229,11 @@ func (s *schedule) chooseLatency(ctx context.Context) micros {
 	middle := func(a, b micros) micros { return micros(math.Sqrt(float64(a * b))) }
 	low, high := minLatency, maxLatency
 	for range bisectionSteps {
-		latency := middle(low, high)
-		if s.write(ctx, latency, 0.5); int64(s.flushes.count()) > s.server.Flushes {
-			low = latency
+		s.latency = middle(low, high)
+		if s.write(ctx, 0.5); int64(s.flushes.count()) > s.server.Flushes {
+			low = s.latency
 		} else {
-			high = latency
+			high = s.latency
 		}
 	}
 	return max(middle(low, high), given)

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -29,6 +30,7 @@ const (
 	kindBytes
 	kindDuration
 	kindShare // this kind and those below use real
+	kindChange
 	kindRatio
 	kindRate
 	kindNumber
@@ -74,6 +76,12 @@ func Share[T integer | ~float64](part, whole T) Cell {
 	return realCell(kindShare, float64(part)/float64(whole))
 }
 
+// Change is how far a value lies above or below a base: +3.2%, and 0.032 in CSV.
+// It is blank if the base is zero.
+func Change[T integer | ~float64](value, base T) Cell {
+	return realCell(kindChange, float64(value)/float64(base)-1)
+}
+
 // Ratio is how many times one value is another: 3.2x. It is blank if b is zero.
 func Ratio[T integer | ~float64](a, b T) Cell { return realCell(kindRatio, float64(a)/float64(b)) }
 
@@ -111,6 +119,8 @@ func (c Cell) String() string {
 		return duration(time.Duration(c.whole))
 	case kindShare:
 		return strconv.FormatFloat(100*c.real, 'f', 1, 64) + "%"
+	case kindChange:
+		return fmt.Sprintf("%+.1f%%", 100*c.real)
 	case kindRatio:
 		return threeDigits(c.real) + "x"
 	case kindRate:

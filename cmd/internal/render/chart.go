@@ -12,6 +12,9 @@ type Chart struct {
 	Labels []string // one for each point
 	Series []Series // all in one unit
 
+	// FirstColor is the colour of the first series, counted from 0.
+	FirstColor int
+
 	// Marks are upright lines across [Lines] or [Columns], and MarkName is what
 	// the legend calls them.
 	Marks    []Mark
@@ -60,7 +63,7 @@ func (c *Chart) html(w *htmlWriter) {
 	w.printf("<figure><figcaption><b>%s</b>", c.Title)
 	for i, s := range c.Series {
 		if s.Name != "" {
-			w.printf(`<span><i class="c%d"></i>%s</span>`, i%colors, s.Name)
+			w.printf(`<span><i class="c%d"></i>%s</span>`, c.color(i), s.Name)
 		}
 	}
 	if len(c.Marks) > 0 && c.MarkName != "" {
@@ -122,7 +125,7 @@ func (c *Chart) drawRows(w *htmlWriter) {
 		for n, s := range c.Series {
 			v := cellAt(s.Values, i)
 			w.printf(`<rect class="fill c%d" x="%.1f" y="%.1f" width="%.1f" height="%.0f"><title>%s: %s %s</title></rect>`,
-				n%colors, left+sum*scale, y, v.magnitude()*scale, thickness-1, label, s.Name, v)
+				c.color(n), left+sum*scale, y, v.magnitude()*scale, thickness-1, label, s.Name, v)
 			sum += v.magnitude()
 			if c.Kind == StackedBars {
 				if n < len(c.Series)-1 {
@@ -210,7 +213,7 @@ func (c *Chart) drawLabels(w *htmlWriter, x func(float64) float64) {
 
 func (c *Chart) drawLines(w *htmlWriter, x, y func(float64) float64) {
 	for n, s := range c.Series {
-		w.printf(`<polyline class="line c%d" points="`, n%colors)
+		w.printf(`<polyline class="line c%d" points="`, c.color(n))
 		for i := range c.Labels {
 			if v := cellAt(s.Values, i); v.numeric() {
 				w.printf("%.1f,%.1f ", x(float64(i)+0.5), y(v.magnitude()))
@@ -219,7 +222,7 @@ func (c *Chart) drawLines(w *htmlWriter, x, y func(float64) float64) {
 		w.printf("\"/>\n")
 		for i := range c.Labels {
 			if v := cellAt(s.Values, i); v.numeric() && len(c.Labels) <= 40 {
-				w.printf(`<circle class="fill c%d" cx="%.1f" cy="%.1f" r="4"/>`, n%colors, x(float64(i)+0.5), y(v.magnitude()))
+				w.printf(`<circle class="fill c%d" cx="%.1f" cy="%.1f" r="4"/>`, c.color(n), x(float64(i)+0.5), y(v.magnitude()))
 			}
 		}
 	}
@@ -233,7 +236,7 @@ func (c *Chart) drawColumns(w *htmlWriter, x, y func(float64) float64) {
 	}
 	below := make([]float64, len(c.Labels))
 	for n, s := range c.Series {
-		w.printf(`<path class="fill c%d" d="`, n%colors)
+		w.printf(`<path class="fill c%d" d="`, c.color(n))
 		for i := range c.Labels {
 			if v := cellAt(s.Values, i).magnitude(); v > 0 {
 				w.printf("M%.2f %.1fV%.1fh%.2fV%.1fz", x(float64(i))+margin, y(below[i]), y(below[i]+v), width-2*margin, y(below[i]))
@@ -254,3 +257,5 @@ func (c *Chart) drawHovers(w *htmlWriter, x func(float64) float64) {
 			x(float64(i)), plotTop, x(1)-x(0), plotBottom-plotTop, label, strings.Join(values, ", "))
 	}
 }
+
+func (c *Chart) color(series int) int { return (c.FirstColor + series) % colors }

@@ -77,6 +77,17 @@ func (f Facts) html(w *htmlWriter) {
 	w.printf("</dl>\n")
 }
 
+// htmlLegend heads the column of bars with what their colours mean.
+func (t *Table) htmlLegend(w *htmlWriter) {
+	w.printf(`<th class="legend">`)
+	for part, i := range t.Bar {
+		if len(t.Bar) > 1 {
+			w.printf(`<span><i class="c%d"></i>%s</span> `, (t.FirstColor+part)%colors, t.Columns[i].name())
+		}
+	}
+	w.printf("</th>")
+}
+
 func (t *Table) html(w *htmlWriter) {
 	columns, shape := t.shown(), t.shape()
 	longest := shape.longestBar
@@ -89,7 +100,7 @@ func (t *Table) html(w *htmlWriter) {
 		w.printf("<th%s>%s</th>", classes[i], t.Columns[i].Title)
 	}
 	if longest > 0 {
-		w.printf("<th></th>")
+		t.htmlLegend(w)
 	}
 	writeRow := func(row []Cell, barred bool) {
 		w.printf("<tr>")
@@ -105,7 +116,7 @@ func (t *Table) html(w *htmlWriter) {
 			for part, i := range t.Bar {
 				if c := cellAt(row, i); barred && c.magnitude() > 0 {
 					w.printf(`<i class="c%d" style="width:%.1f%%" title="%s: %s"></i>`,
-						part%colors, 100*c.magnitude()/longest, t.Columns[i].name(), c)
+						(t.FirstColor+part)%colors, 100*c.magnitude()/longest, t.Columns[i].name(), c)
 				}
 			}
 			w.printf("</td>")

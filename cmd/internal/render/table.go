@@ -15,6 +15,9 @@ type Table struct {
 	// Bar lists the columns, by index, whose values are stacked into a bar
 	// beside each row, on a terminal and in HTML.
 	Bar []int
+	// FirstColor is the colour of the bar's first part in HTML, counted from 0. It
+	// keeps the bar apart from charts whose colours mean something else.
+	FirstColor int
 	// Unbarred is how many of the last rows get no bar: a remainder's would dwarf the rest.
 	Unbarred int
 }

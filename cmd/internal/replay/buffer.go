@@ -69,7 +69,7 @@ type buffer struct {
 	size   xlog.LSN
 	tags   []xlog.LSN // the end of each slot's page; zero if it is blank
 
-	source  *files // from which the writer takes the pages
+	source  *files // from which the writer takes the pages; if nil, it inserts zeros
 	staging []byte
 	filled  xlog.LSN // the next page to insert
 	blanked xlog.LSN // and to blank
@@ -78,8 +78,8 @@ type buffer struct {
 const stagingSize = 256 << 10
 
 // newBuffer returns an empty ring of some size, for at most span of WAL.
-func newBuffer(source *files, size, span int64, mapped bool) (b *buffer, err error) {
-	b = &buffer{format: source.format, size: xlog.LSN(size), source: source, staging: make([]byte, stagingSize)}
+func newBuffer(format xlog.Format, source *files, size, span int64, mapped bool) (b *buffer, err error) {
+	b = &buffer{format: format, size: xlog.LSN(size), source: source, staging: make([]byte, stagingSize)}
 	// A ring that the WAL never wraps acts the same at any size.
 	used := min(size, int64(b.format.PageStart(xlog.LSN(span)))+int64(b.format.PageSize))
 	b.tags = make([]xlog.LSN, used/int64(b.format.PageSize))
@@ -137,8 +137,10 @@ func (b *buffer) write(r ring.Request) error {
 
 func (b *buffer) insert(page, end xlog.LSN) error {
 	data := b.staging[:end-page]
-	if err := b.source.read(data, page); err != nil {
-		return err
+	if b.source != nil {
+		if err := b.source.read(data, page); err != nil {
+			return err
+		}
 	}
 	if _, err := b.WriteAt(data, int64(page%b.size)); err != nil {
 		return err

@@ -1,11 +1,19 @@
 package replay
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/cmd/internal/units"
+)
+
+// The first two colours mean "without the ring" and "with the ring" throughout the page.
+const (
+	countsColor     = 2 // reads and hits
+	comparisonColor = 4 // predicted and measured
+	writesColor     = 5
 )
 
 // Document lays the report out.
@@ -14,7 +22,10 @@ func (r *Report) Document() *render.Document {
 	d.Say("Replayed %v of PostgreSQL %v WAL, from %v to %v: %s in %v. The model's server makes %v flushes and sweeps the ring %s.",
 		render.Bytes(r.WALBytes), r.version, r.StartLSN, r.EndLSN, render.Plural(r.Commits, "commit"), seconds(r.Seconds),
 		render.Count(r.Flushes), render.Plural(r.Sweeps, "time"))
+	r.addComparison(d)
 	d.Add(render.Heading("Records"), r.Records.Table())
+
+	r.addWrites(d)
 
 	if n := r.NVWAL; n != nil {
 		d.Add(render.Heading("Non-volatile ring (what-if, unmeasured)"), render.Facts{
@@ -23,6 +34,8 @@ func (r *Report) Document() *render.Document {
 			{Label: "Segments written", Value: render.Count(n.SegmentsWritten)},
 			{Label: "Segment writes avoided: discarded", Value: render.Count(n.SegmentsDiscarded)},
 			{Label: "Segment writes avoided: still in the ring", Value: render.Count(n.SegmentsNeverWritten - n.SegmentsDiscarded)},
+			{Label: "Bytes written to segment files", Value: render.Bytes(n.BytesWritten)},
+			{Label: "Bytes saved", Value: render.Bytes(n.BytesSaved)},
 			{Label: "Peak occupancy", Value: render.Bytes(n.PeakBytes)},
 			{Label: "Smallest size that never fills", Value: render.Bytes(n.SmallestSize)},
 		})
@@ -35,10 +48,10 @@ func (r *Report) Document() *render.Document {
 		d.Add(render.Paragraph(s))
 	}
 
-	if timings := r.Readers[0].Timings; len(timings) > 0 {
+	if timed := slices.DeleteFunc(slices.Clone(r.entries), func(e Entry) bool { return len(e.Timings) == 0 }); len(timed) > 0 {
 		d.Add(render.Heading("Time spent reading, on this machine"), r.timingsTable())
-		for i := range timings {
-			d.Add(r.timingsChart(i))
+		for i := range timed[0].Timings {
+			d.Add(r.timingsChart(timed, i))
 		}
 	}
 	for _, s := range r.Warnings {
@@ -63,8 +76,13 @@ func deviceBytes(n *int64) render.Cell {
 func (r *Report) synchronizesTables() bool { return r.Readers[0].Workers > 0 }
 
 func (e Entry) title() string {
-	if e.Workers > 0 {
+	switch {
+	case e.Workers > 0:
 		return render.Plural(e.Workers, "worker")
+	case e.applies:
+		return "apply worker"
+	case e.PID != 0:
+		return fmt.Sprint(e.Reader, " ", e.PID)
 	}
 	return e.Reader
 }
@@ -79,8 +97,8 @@ func (r *Report) label(e Entry) string {
 
 // countsTable has a row for each reader without the ring, then one for each size.
 func (r *Report) countsTable() *render.Table {
-	t := &render.Table{Bar: []int{2, 3}, Columns: []render.Column{
-		{Title: "Reader"}, {Title: "Ring"}, {Title: "Reads"}, {Title: "Hits"}, {Title: "Saved"},
+	t := &render.Table{Bar: []int{2, 3}, FirstColor: countsColor, Columns: []render.Column{
+		{Title: "Reader"}, {Title: "Ring"}, {Title: "Reads", Legend: "file reads"}, {Title: "Hits", Legend: "ring hits"}, {Title: "Saved"},
 		{Title: "Range"}, {Title: "Bytes"}, {Title: "Max lag", Minor: true},
 	}}
 	if r.synchronizesTables() {
@@ -108,7 +126,7 @@ func (r *Report) countsTable() *render.Table {
 
 func (r *Report) countsChart() *render.Chart {
 	if r.sizes == 1 {
-		return r.pairedBars("File reads", func(e Entry) (without, with render.Cell) {
+		return r.pairedBars("File reads", r.entries, func(e Entry) (without, with render.Cell) {
 			return render.Count(e.WithoutRing.Reads), render.Count(e.WithRing.Reads)
 		})
 	}
@@ -126,9 +144,9 @@ func (r *Report) countsChart() *render.Chart {
 	return c
 }
 
-func (r *Report) pairedBars(title string, values func(Entry) (without, with render.Cell)) *render.Chart {
+func (r *Report) pairedBars(title string, entries []Entry, values func(Entry) (without, with render.Cell)) *render.Chart {
 	c := &render.Chart{Kind: render.Bars, Title: title, Series: []render.Series{{Name: "without the ring"}, {Name: "with the ring"}}}
-	for _, e := range r.Readers {
+	for _, e := range entries {
 		without, with := values(e)
 		c.Labels = append(c.Labels, r.label(e))
 		c.Series[0].Values, c.Series[1].Values = append(c.Series[0].Values, without), append(c.Series[1].Values, with)
@@ -141,7 +159,7 @@ func (r *Report) timingsTable() *render.Table {
 		{Title: "Reader"}, {Title: "Method"}, {Title: "No ring"}, {Title: "Ring"}, {Title: "Speed-up"},
 		{Title: "Device, no ring", Minor: true}, {Title: "Device, ring", Minor: true},
 	}}
-	for _, e := range r.Readers {
+	for _, e := range r.entries {
 		for _, m := range e.Timings {
 			t.Add(render.Text(r.label(e)), render.Text(m.Read.String()), seconds(m.SecondsWithoutRing), seconds(m.SecondsWithRing),
 				render.Ratio(m.SecondsWithoutRing, m.SecondsWithRing), deviceBytes(m.DeviceBytesWithoutRing), deviceBytes(m.DeviceBytesWithRing))
@@ -151,42 +169,8 @@ func (r *Report) timingsTable() *render.Table {
 }
 
 // timingsChart gives each read method its own scale, as direct I/O dwarfs the rest.
-func (r *Report) timingsChart(method int) *render.Chart {
-	return r.pairedBars("Time with "+r.Readers[0].Timings[method].Read.String(), func(e Entry) (without, with render.Cell) {
+func (r *Report) timingsChart(timed []Entry, method int) *render.Chart {
+	return r.pairedBars("Time with "+timed[0].Timings[method].Read.String(), timed, func(e Entry) (without, with render.Cell) {
 		return seconds(e.Timings[method].SecondsWithoutRing), seconds(e.Timings[method].SecondsWithRing)
 	})
-}
-
-// flatTable is for CSV: a row for each entry and read method.
-func (r *Report) flatTable() *render.Table {
-	t := &render.Table{}
-	for _, key := range []string{
-		"reader", "wal_buffers", "workers", "slots", "wal_bytes", "max_lag_bytes",
-		"reads_without_ring", "read_bytes_without_ring", "describes_without_ring",
-		"reads_with_ring", "read_bytes_with_ring", "describes_with_ring", "hits", "reads_min", "reads_max", "saved_share",
-		"read", "seconds_without_ring", "seconds_with_ring", "device_bytes_without_ring", "device_bytes_with_ring",
-	} {
-		t.Columns = append(t.Columns, render.Column{Key: key})
-	}
-	for _, e := range r.Readers {
-		var workers render.Cell
-		if e.Workers > 0 {
-			workers = render.Count(e.Workers)
-		}
-		without, with := e.WithoutRing, e.WithRing
-		row := []render.Cell{
-			render.Text(e.Reader), render.Bytes(e.WALBuffers), workers, render.Text(e.Slots), render.Bytes(r.WALBytes), render.Bytes(e.MaxLagBytes),
-			render.Count(without.Reads), render.Bytes(without.ReadBytes), render.Text(without.Describes),
-			render.Count(with.Reads), render.Bytes(with.ReadBytes), render.Text(with.Describes),
-			render.Count(with.Hits), render.Count(with.ReadsMin), render.Count(with.ReadsMax), e.saved(),
-		}
-		if len(e.Timings) == 0 {
-			t.Add(row...)
-		}
-		for _, m := range e.Timings {
-			t.Add(append(slices.Clip(row), render.Text(m.Read.String()), seconds(m.SecondsWithoutRing), seconds(m.SecondsWithRing),
-				deviceBytes(m.DeviceBytesWithoutRing), deviceBytes(m.DeviceBytesWithRing))...)
-		}
-	}
-	return t
 }

@@ -1,6 +1,6 @@
 // Package replay is the engine of "walsift replay". It reads WAL into the model
 // of package ring, runs the readers' requests against real files and a real
-// ring buffer, and says what the answer rests on.
+// ring buffer, makes the server's flushes for real, and says what the answer rests on.
 package replay
 
 import (
@@ -9,9 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
+	"github.com/walsift/walsift/cmd/internal/bench"
 	"github.com/walsift/walsift/cmd/internal/breakdown"
+	"github.com/walsift/walsift/cmd/internal/capturefile"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/reader/ring"
 	"github.com/walsift/walsift/stats"
@@ -32,6 +35,15 @@ type Options struct {
 	Sizes   []int64     // of the ring; at least one
 	Readers []ring.Reader
 	Methods []reader.Method // to time; none for counts alone
+	Cache   bench.Cache     // before each timed run of requests
+
+	Writes   []WriteMethod // to time the flushes by
+	WriteDir string        // where to; a temporary directory on a device if empty
+
+	// Capture, if set, is what the server reported of this very range. Captured
+	// are the server's readers for which the first of Readers stand.
+	Capture  *capturefile.Capture
+	Captured []*capturefile.Reader
 
 	// Warnings are the caller's own, for the report to carry.
 	Warnings []string
@@ -48,22 +60,23 @@ type experiment struct {
 	totals   stats.Totals
 	results  []*ring.Result // one for each size
 	ceiling  *ring.Result   // with an endless ring, if there are several sizes
+	stock    *ring.Result   // whose flushes write files: the first result, unless its ring is non-volatile
 	assumed  bool           // the flush latency is assumedLatency
-	timed    bool
-	copiedTo string // the directory of the copies that were timed, if any
+	timed    bool           // some requests were made for real
+	refused  error          // the first method that the system would not time
+	copiedTo string         // the directory of the copies that were timed, if any
+	wroteTo  string         // the directory of the flushes that were timed, if any
 }
 
 // Run replays the archive. It returns a report as well as an error if a
-// [*reader.Error] follows some good records, or if a read method is refused.
+// [*reader.Error] follows some good records, or if a method is refused.
 func Run(ctx context.Context, a *reader.Archive, o Options) (*Report, error) {
 	e := &experiment{Options: o, archive: a}
 	if e.OnProgress == nil {
 		e.OnProgress = func(string, int64, int64) {}
 	}
-	s := &e.Server
-	canFitLatency := s.Flushes != 0 && !s.AsyncCommit
-	if !s.NonVolatile && s.FlushLatency == 0 && !canFitLatency {
-		s.FlushLatency, e.assumed = assumedLatency, true
+	if first := e.Readers[0]; first.Workers > 0 { // a subscription also has an apply worker
+		e.Readers = append(slices.Clip(e.Readers), ring.Reader{Kind: ring.Logical, PauseAt: first.PauseAt, PauseFor: first.PauseFor})
 	}
 
 	trace, fault := e.read(ctx)
@@ -73,24 +86,31 @@ func Run(ctx context.Context, a *reader.Archive, o Options) (*Report, error) {
 			return nil, fault
 		}
 		e.warn("The replay covers only the WAL before %v, where reading failed.", stop.LSN)
+		e.dropMeasurements()
 	}
-	if err := e.simulate(ctx, trace); err != nil {
+	s := &e.Server
+	canFitLatency := s.Flushes != 0 && !s.AsyncCommit
+	if s.FlushLatency == 0 && !canFitLatency {
+		s.FlushLatency, e.assumed = assumedLatency, true
+	}
+	err := e.simulate(ctx, trace)
+	if errors.Is(err, ring.ErrNoTimes) && e.Capture != nil && e.Capture.Seconds > 0 {
+		s.Rate = max(1, int64(float64(e.Capture.End-e.Capture.Start)/e.Capture.Seconds))
+		err = e.simulate(ctx, trace)
+	}
+	if err != nil {
 		return nil, firstOf(fault, err)
 	}
 
 	report := e.report()
-	if len(e.Methods) > 0 {
-		refused, err := e.time(ctx, report)
-		if err != nil {
-			return nil, firstOf(fault, err)
-		}
-		fault = cmp.Or(fault, refused)
+	if err := e.time(ctx, report); err != nil {
+		return nil, firstOf(fault, err)
 	}
 	report.Records = breakdown.ByRecord(&e.totals)
 	report.Conclusions = e.conclusions(report)
 	report.Assumptions = e.assumptions()
 	report.Warnings = append(e.doubts(), e.Warnings...)
-	return report, fault
+	return report, cmp.Or(fault, e.refused)
 }
 
 func (e *experiment) simulate(ctx context.Context, trace *ring.Trace) (err error) {
@@ -108,6 +128,11 @@ func (e *experiment) simulate(ctx context.Context, trace *ring.Trace) (err error
 	}
 	if len(e.Sizes) > 1 {
 		e.ceiling, err = with(endlessRing)
+	}
+	if e.stock = e.results[0]; err == nil && e.Server.NonVolatile {
+		server := e.Server
+		server.WALBuffers, server.NonVolatile, server.Archiving = e.Sizes[0], false, false
+		e.stock, err = trace.Simulate(ctx, server, e.Readers[0]) // which may force flushes
 	}
 	return err
 }

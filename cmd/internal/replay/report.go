@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/walsift/walsift/cmd/internal/bench"
 	"github.com/walsift/walsift/cmd/internal/breakdown"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/reader/ring"
@@ -12,7 +13,8 @@ import (
 )
 
 // Report is the answer of a replay, and its JSON. The flushes and sweeps are
-// those with the first size of ring.
+// those with the first size of ring. The writes are those of a server whose ring
+// is not non-volatile.
 type Report struct {
 	StartLSN       xlog.LSN          `json:"start_lsn"`
 	EndLSN         xlog.LSN          `json:"end_lsn"`
@@ -22,15 +24,21 @@ type Report struct {
 	Flushes        int64             `json:"flushes"`
 	FlushLatencyUS int64             `json:"flush_latency_us"`
 	Sweeps         int64             `json:"sweeps"`
+	Writes         int64             `json:"writes"`
+	WriteBytes     int64             `json:"write_bytes"`
 	Conclusions    []string          `json:"conclusions"`
 	Warnings       []string          `json:"warnings"`
 	Assumptions    []string          `json:"assumptions"`
 	Records        *breakdown.Report `json:"records"`
 	Readers        []Entry           `json:"readers"`
+	ApplyWorker    *Entry            `json:"apply_worker,omitempty"` // with the first size of ring
+	WriteTimings   []WriteTiming     `json:"write_timings,omitempty"`
+	Capture        *Capture          `json:"capture,omitempty"`
 	NVWAL          *NVWAL            `json:"nvwal,omitempty"`
 
 	version xlog.Version
-	sizes   int // of ring; Readers has that many entries in a row for each reader
+	entries []Entry // Readers, and then the apply worker with each size
+	sizes   int     // of ring; there are that many entries in a row for each reader
 }
 
 // Entry is one reader with one size of ring.
@@ -43,6 +51,9 @@ type Entry struct {
 	WithoutRing Counts     `json:"without_ring"`
 	WithRing    RingCounts `json:"with_ring"`
 	Timings     []Timing   `json:"timings"`
+	Comparison
+
+	applies bool // it is the apply worker
 }
 
 // Counts are a reader's columns of pg_stat_io.
@@ -66,6 +77,7 @@ type RingCounts struct {
 // where the system does not count them.
 type Timing struct {
 	Read                   reader.Method `json:"read"`
+	Cache                  bench.Cache   `json:"cache"`
 	SecondsWithoutRing     float64       `json:"seconds_without_ring"`
 	SecondsWithRing        float64       `json:"seconds_with_ring"`
 	DeviceBytesWithoutRing *int64        `json:"device_bytes_without_ring"`
@@ -80,6 +92,8 @@ type NVWAL struct {
 	SegmentsDiscarded    int64 `json:"segments_discarded"` // of those; the rest are still in the ring
 	PeakBytes            int64 `json:"peak_bytes"`
 	SmallestSize         int64 `json:"smallest_size"`
+	BytesWritten         int64 `json:"bytes_written"` // to segment files
+	BytesSaved           int64 `json:"bytes_saved"`   // against Report.WriteBytes
 }
 
 func (e *experiment) report() *Report {
@@ -88,6 +102,7 @@ func (e *experiment) report() *Report {
 		StartLSN: first.Start, EndLSN: first.End, WALBytes: int64(first.End - first.Start),
 		Seconds: first.Duration.Round(time.Microsecond).Seconds(), Commits: first.Commits,
 		Flushes: first.Flushes, FlushLatencyUS: first.FlushLatency.Round(time.Microsecond).Microseconds(), Sweeps: first.Sweeps,
+		Writes: e.stock.Flushes, WriteBytes: e.stock.WriteBytes, Capture: captureOf(e.Capture),
 		version: e.archive.Format().Version, sizes: len(e.Sizes),
 	}
 	for i, who := range e.Readers {
@@ -97,25 +112,31 @@ func (e *experiment) report() *Report {
 				Reader: who.Kind.String(), WALBuffers: e.Sizes[k], Workers: who.Workers, MaxLagBytes: o.MaxLag,
 				WithoutRing: countsOf(o.WithoutRing, e.describe(who, false)),
 				WithRing:    RingCounts{countsOf(o.WithRing, e.describe(who, true)), o.MinReads, o.MaxReads},
-				Timings:     []Timing{},
+				Timings:     []Timing{}, applies: e.Readers[0].Workers > 0 && who.Workers == 0,
 			}
 			if who.ReuseSlots {
 				entry.Slots = "reused"
 			} else if who.Workers > 0 {
 				entry.Slots = "fresh"
 			}
-			r.Readers = append(r.Readers, entry)
+			e.compare(&entry, i)
+			r.entries = append(r.entries, entry)
 		}
 	}
+	if r.Readers = r.entries; r.synchronizesTables() {
+		last := len(r.entries) - r.sizes
+		r.Readers, r.ApplyWorker = r.entries[:last], &r.entries[last]
+	}
 	if o := first.Occupancy; e.Server.NonVolatile {
-		r.NVWAL = &NVWAL{e.Sizes[0], o.Written, o.Discarded + o.Resident, o.Discarded, o.Peak, o.Smallest}
+		written := o.Written * int64(e.archive.Format().SegmentSize)
+		r.NVWAL = &NVWAL{e.Sizes[0], o.Written, o.Discarded + o.Resident, o.Discarded, o.Peak, o.Smallest, written, r.WriteBytes - written}
 	}
 	return r
 }
 
 // curves returns each reader's entries, from the smallest ring to the largest.
 func (r *Report) curves() (curves [][]Entry) {
-	for curve := range slices.Chunk(r.Readers, r.sizes) {
+	for curve := range slices.Chunk(r.entries, r.sizes) {
 		curves = append(curves, slices.SortedFunc(slices.Values(curve), func(a, b Entry) int { return cmp.Compare(a.WALBuffers, b.WALBuffers) }))
 	}
 	return curves
@@ -130,6 +151,7 @@ func (e *experiment) describe(r ring.Reader, withRing bool) string {
 	s := "stock"
 	patchedRing := withRing && (r.Kind != ring.Physical || e.Server.NoSweep)
 	switch {
+	case r.Kind == ring.Recovery && !e.Server.NonVolatile: // it never uses the ring
 	case e.Server.NonVolatile || r.ReuseSlots || patchedRing:
 		s = "what-if"
 	case r.Kind == ring.Physical && !withRing:
@@ -137,8 +159,10 @@ func (e *experiment) describe(r ring.Reader, withRing bool) string {
 	case r.Kind == ring.Physical || r.Kind == ring.Summarizer:
 		s = "stock 17+"
 	}
-	if e.Server.NonVolatile || r.Workers > 0 {
+	if e.Server.NonVolatile {
 		s += ", unmeasured"
+	} else if r.Workers > 0 {
+		s += ", approximate"
 	}
 	return s
 }

@@ -1,14 +1,18 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/walsift/walsift/cmd/internal/bench"
 	"github.com/walsift/walsift/cmd/internal/plaincopy"
+	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/cmd/internal/rusage"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/reader/ring"
@@ -20,7 +24,11 @@ type rig struct {
 	archive    *reader.Archive // of plain files
 	start, end xlog.LSN        // of all that may be asked for
 	mapped     bool            // the ring is a mapped file
+	wholePages bool            // the requests may reach past the end of the WAL
 	data       []byte
+
+	evicted []string // the files to drop from the page cache before each run
+	notCold string   // why that failed, if it ever did
 }
 
 // cost is what a run of requests took.
@@ -29,52 +37,105 @@ type cost struct {
 	device  *int64 // bytes; nil if unknown
 }
 
-// time adds the timings to the report. A read method that the system refuses is
-// left out, and returned as refused once the others are done.
-func (e *experiment) time(ctx context.Context, report *Report) (refused, err error) {
-	start := report.StartLSN
-	for _, r := range e.Readers {
-		if r.Start != 0 {
-			start = min(start, r.Start)
-		}
+// time adds the timings of reads and writes to the report.
+func (e *experiment) time(ctx context.Context, report *Report) (err error) {
+	if len(e.Methods) == 0 && len(e.Writes) == 0 {
+		return nil
 	}
-	start = e.archive.Format().SegmentStart(start)
-	direct := slices.Contains(e.Methods, reader.Direct)
+	start, untimed := e.timedRange(report.StartLSN)
+	needsDevice := e.Cache == bench.Cold || slices.ContainsFunc(e.Methods, isDirect)
 
 	e.OnProgress("preparing files", 0, 0)
-	plain, err := plaincopy.Plain(ctx, e.archive, start, report.EndLSN, direct)
+	plain, err := plaincopy.Plain(ctx, e.archive, start, report.EndLSN, needsDevice)
 	if errors.Is(err, plaincopy.ErrMissing) {
-		e.warn("Nothing was timed: the readers start in WAL that has no file here (%v).", err)
-		return nil, nil
+		e.warn("Nothing was timed: the range starts in WAL that has no file here (%v).", err)
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, plain.Close()) }()
-	if direct && rusage.InMemory(plain.Paths[0]) {
-		e.warn("The files lie on a file system in memory, so direct reads reach no device.")
-	}
-	e.timed, e.copiedTo = true, plain.Dir
 
-	rig := &rig{archive: plain.Archive, start: start, end: report.EndLSN, mapped: e.Server.NonVolatile, data: make([]byte, xlog.MinSegmentSize)}
+	if len(e.Methods) > 0 && len(untimed) < len(e.Readers) {
+		rig := &rig{archive: plain.Archive, start: start, end: report.EndLSN, mapped: e.Server.NonVolatile, data: make([]byte, xlog.MinSegmentSize)}
+		if e.Cache == bench.Cold {
+			rig.evicted = plain.Paths
+		}
+		if slices.ContainsFunc(e.Methods, isDirect) && rusage.InMemory(plain.Paths[0]) {
+			e.warn("The files lie on a file system in memory, so direct reads reach no device.")
+		}
+		e.timed, e.copiedTo = true, plain.Dir
+		if err := e.timeReads(ctx, rig, report, untimed); err != nil {
+			return err
+		}
+	}
+	return e.timeWrites(ctx, plain.Archive, report)
+}
+
+func isDirect(m reader.Method) bool { return strings.HasSuffix(m.String(), reader.Direct.String()) }
+
+// timedRange returns the first segment that the timings need, and the indexes of
+// the readers that start before the files do.
+func (e *experiment) timedRange(start xlog.LSN) (_ xlog.LSN, untimed []int) {
+	format := e.archive.Format()
+	start = format.SegmentStart(start)
+	if len(e.Methods) == 0 {
+		return start, nil
+	}
+	for i, r := range e.Readers {
+		for r.Start != 0 && r.Start < start {
+			previous := format.SegmentStart(start - 1)
+			if _, ok := e.archive.SegmentAt(previous); !ok {
+				untimed = append(untimed, i)
+				break
+			}
+			start = previous
+		}
+	}
+	if n := len(untimed); n == len(e.Readers) {
+		e.warn("Nothing was timed of the reads: the readers start before %v, in WAL that has no file here.", start)
+	} else if n > 0 {
+		e.warn("The timings leave out %s: there is no file here for the WAL before %v.", render.Plural(n, "reader"), start)
+	}
+	return start, untimed
+}
+
+// refuse reports whether err says that the system lacks a method. That one is left
+// out, and becomes the error of the run once the others are done.
+func (e *experiment) refuse(method string, err error) bool {
+	if !errors.Is(err, errors.ErrUnsupported) {
+		return false
+	}
+	e.warn("The %s method was not timed, and no other stands in for it: %v.", method, err)
+	e.refused = cmp.Or(e.refused, fmt.Errorf("cannot time the %s method: %w", method, err))
+	return true
+}
+
+func (e *experiment) timeReads(ctx context.Context, rig *rig, report *Report, untimed []int) error {
 	for m, method := range e.Methods {
-		if err := rig.prime(ctx, method); errors.Is(err, errors.ErrUnsupported) {
-			e.warn("The %v read method was not timed, and no other stands in for it: %v.", method, err)
-			refused = fmt.Errorf("cannot time the %v read method: %w", method, err)
+		if err := rig.prime(ctx, method); e.refuse(method.String()+" read", err) {
 			continue
 		} else if err != nil {
-			return nil, err
+			return err
 		}
-		for i := range report.Readers {
-			e.OnProgress("timing", int64(m*len(report.Readers)+i), int64(len(e.Methods)*len(report.Readers)))
-			entry := &report.Readers[i]
-			timing, err := rig.compare(ctx, e.results[i%len(e.Sizes)].Requests(i/len(e.Sizes)), method, entry.WALBuffers)
-			if err != nil {
-				return nil, err
+		for i := range report.entries {
+			e.OnProgress("timing", int64(m*len(report.entries)+i), int64(len(e.Methods)*len(report.entries)))
+			entry, who := &report.entries[i], i/len(e.Sizes)
+			if slices.Contains(untimed, who) {
+				continue
 			}
+			rig.wholePages = e.Readers[who].Kind == ring.Recovery
+			timing, err := rig.compare(ctx, e.results[i%len(e.Sizes)].Requests(who), method, entry.WALBuffers)
+			if err != nil {
+				return err
+			}
+			timing.Cache = e.Cache
 			entry.Timings = append(entry.Timings, timing)
 		}
 	}
-	return refused, nil
+	if rig.notCold != "" {
+		e.warn("The cache was not cold, or may not have been: %s.", rig.notCold)
+	}
+	return nil
 }
 
 // prime reads everything once, so that the first reader does not pay for a cold
@@ -96,7 +157,10 @@ func (r *rig) compare(ctx context.Context, requests iter.Seq[ring.Request], m re
 		return Timing{}, err
 	}
 	with, err := best(func() (cost, error) { return r.runWithRing(ctx, requests, m, size) })
-	return Timing{m, without.elapsed.Seconds(), with.elapsed.Seconds(), without.device, with.device}, err
+	return Timing{
+		Read: m, SecondsWithoutRing: without.elapsed.Seconds(), SecondsWithRing: with.elapsed.Seconds(),
+		DeviceBytesWithoutRing: without.device, DeviceBytesWithRing: with.device,
+	}, err
 }
 
 // best repeats a run that is so short that one preemption would swamp it.
@@ -114,9 +178,13 @@ func best(run func() (cost, error)) (cost, error) {
 }
 
 func (r *rig) runWithRing(ctx context.Context, requests iter.Seq[ring.Request], m reader.Method, size int64) (cost, error) {
-	source := newFiles(r.archive, reader.Pread, true)
-	defer source.close()
-	b, err := newBuffer(source, size, int64(r.end-r.start), r.mapped)
+	// The writer must not load into a cold cache what the reader is to miss.
+	var source *files
+	if r.evicted == nil {
+		source = newFiles(r.archive, reader.Pread, true)
+		defer source.close()
+	}
+	b, err := newBuffer(r.archive.Format(), source, size, int64(r.end-r.start), r.mapped)
 	if err != nil {
 		return cost{}, err
 	}
@@ -127,7 +195,14 @@ func (r *rig) runWithRing(ctx context.Context, requests iter.Seq[ring.Request], 
 // run makes the requests back to back, with a ring if b is not nil. The clock
 // runs only while the reader works: not for the writer, nor for the model.
 func (r *rig) run(ctx context.Context, requests iter.Seq[ring.Request], m reader.Method, b *buffer) (cost, error) {
-	f := newFiles(r.archive, m, false)
+	if r.evicted != nil {
+		doubt, err := bench.Evict(ctx, r.evicted)
+		if err != nil {
+			return cost{}, fmt.Errorf("making the cache cold: %w", err)
+		}
+		r.notCold = cmp.Or(r.notCold, doubt)
+	}
+	f := newFiles(r.archive, m, r.wholePages)
 	defer f.close()
 	var c cost
 	var writers int64 // bytes from the device

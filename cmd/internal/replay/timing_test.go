@@ -39,6 +39,8 @@ func TestEachByteFromTheRingEqualsTheFiles(t *testing.T) {
 		{Kind: ring.Local, Scans: 400},
 		{Kind: ring.Summarizer},
 		{Kind: ring.Logical, Workers: 3, Tables: 20, CopyTime: 50 * time.Millisecond},
+		{Kind: ring.Logical, Workers: 3, Tables: 20, CopyTime: 50 * time.Millisecond, ReuseSlots: true},
+		{Kind: ring.SQL, ScanInterval: 50 * time.Millisecond},
 	}
 	for _, server := range []ring.Server{
 		{WALBuffers: 16 << 20},
@@ -58,7 +60,7 @@ func TestEachByteFromTheRingEqualsTheFiles(t *testing.T) {
 				source, f := newFiles(a, reader.Pread, true), newFiles(a, reader.Mmap, false)
 				defer source.close()
 				defer f.close()
-				b, err := newBuffer(source, server.WALBuffers, int64(result.End-origin), server.NonVolatile)
+				b, err := newBuffer(wal.Format, source, server.WALBuffers, int64(result.End-origin), server.NonVolatile)
 				if err != nil {
 					t.Fatal(err)
 				}
