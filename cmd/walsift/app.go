@@ -32,6 +32,7 @@ func commands() []*cli.Command {
 
 		// Measuring.
 		benchCommand(),
+		captureCommand(),
 		replayCommand(),
 
 		// Writing WAL.

@@ -56,8 +56,14 @@ func runSlice(c *cli.Context) error {
 	if first := in.archive.TimelineAt(report.Start); first != report.Timeline {
 		note(c, "the range starts on timeline %d, but all of the slice is on timeline %d, so that pg_waldump can read it at once", first, report.Timeline)
 	}
-	switch v := in.archive.Format().Version; {
-	case !o.Scrub:
+	noteRowData(c, o.Scrub, report)
+	return writeReport(c, fixtureDocument("Slice of WAL", report, report.Report))
+}
+
+// noteRowData says that a slice holds row data, or that more than that was scrubbed.
+func noteRowData(c *cli.Context, scrubbed bool, report fixture.SliceReport) {
+	switch v := report.Version; {
+	case !scrubbed:
 		note(c, "the files hold row data; --scrub removes it")
 	case !v.HasPayloads():
 		note(c, "the payloads of PostgreSQL %v are not known, so each was overwritten whole", v)
@@ -65,5 +71,4 @@ func runSlice(c *cli.Context) error {
 		note(c, "%s had a malformed payload or page image, which was overwritten whole; the first is at %v",
 			render.Plural(report.Malformed, "record"), report.FirstMalformed)
 	}
-	return writeReport(c, fixtureDocument("Slice of WAL", report, report.Report))
 }

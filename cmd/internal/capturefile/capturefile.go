@@ -39,9 +39,9 @@ type Capture struct {
 	ServerVersionNum int      `json:"server_version_num"` // such as 180006
 	Settings         Settings `json:"settings"`
 
-	Start    xlog.LSN `json:"start_lsn"` // the flush position at first; it may lie within a record
-	End      xlog.LSN `json:"end_lsn"`   // the flush position at last, likewise
-	Seconds  float64  `json:"seconds"`   // between the two, by the server's clock
+	Start    xlog.LSN `json:"start_lsn"` // of the first record that was flushed during the capture
+	End      xlog.LSN `json:"end_lsn"`   // of the last such record
+	Seconds  float64  `json:"seconds"`   // how long the server was watched, by the server's clock
 	Scrubbed bool     `json:"scrubbed"`
 
 	Flushes            *int64   `json:"flushes"`          // from 14 on
@@ -85,7 +85,7 @@ type Reader struct {
 	Kind     Kind      `json:"reader"`
 	PID      int       `json:"pid"`
 	Name     string    `json:"name,omitempty"` // application_name, unless scrubbed; not safe to print as it is
-	Start    xlog.LSN  `json:"start_lsn"`      // may lie before or after the capture's start
+	Start    xlog.LSN  `json:"start_lsn"`      // how far it had read, which is before the capture's start if it lagged
 	Measured *Measured `json:"measured"`       // from 18 on
 }
 

@@ -34,6 +34,7 @@ var publicPackages = map[string][]string{
 // soleImporters names the one package that may use an import, or those under it.
 var soleImporters = map[string]string{
 	"testing":                               "xlog/xlogtest",
+	"github.com/jackc/pgx":                  "cmd/internal/capture",
 	"github.com/olekukonko/tablewriter":     "cmd/internal/render",
 	modulePath + "cmd/internal/test/pgtest": "cmd/internal/test/peerbench",
 }
