@@ -23,7 +23,7 @@ func parseConnInfo(text string) (*pgconn.Config, error) {
 	}
 	config, err := pgconn.ParseConfig(text)
 	switch {
-	case mayHavePassword && (err != nil || hasStrayPassword(config)):
+	case mayHavePassword && (err != nil || hasStrayPassword(text, config)):
 		// pgconn masks a password only where it can tell which part that is.
 		return nil, errMalformedWithPassword
 	case err != nil:
@@ -39,10 +39,11 @@ func parseConnInfo(text string) (*pgconn.Config, error) {
 // hasStrayPassword reports whether a password has slipped into another setting. That
 // comes of an empty value, as in "user= password=x", and of a URI whose password has
 // an @ or a / in it.
-func hasStrayPassword(c *pgconn.Config) bool {
+func hasStrayPassword(text string, c *pgconn.Config) bool {
 	settings := []string{c.Host, c.Database, c.User}
 	for _, value := range c.RuntimeParams {
 		settings = append(settings, value)
 	}
-	return strings.Contains(strings.Join(settings, " "), "password=") || strings.Contains(c.Host+c.Database, "@")
+	brokenURI := strings.Contains(text, "://") && strings.Contains(c.Host+c.Database, "@")
+	return brokenURI || strings.Contains(strings.Join(settings, " "), "password=")
 }
