@@ -2,6 +2,7 @@ package reader
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/walsift/walsift/reader/internal/readpath"
 )
@@ -16,13 +17,33 @@ const (
 	Seek   = Method(readpath.Seek)   // lseek, then read
 	Mmap   = Method(readpath.Mmap)   // a copy out of a mapping of the file
 	Direct = Method(readpath.Direct) // pread that bypasses the page cache: O_DIRECT, or F_NOCACHE on macOS
+
+	Uring       = Method(readpath.Uring)       // Linux's io_uring, which takes reads in batches if Options.Depth allows
+	UringDirect = Method(readpath.UringDirect) // io_uring with O_DIRECT
 )
 
-// ParseMethod reads "pread", "seek", "mmap" or "direct".
+// Methods returns every read method, whether or not this system has it.
+func Methods() []Method {
+	all := make([]Method, readpath.MethodCount)
+	for i := range all {
+		all[i] = Method(i)
+	}
+	return all
+}
+
+// IsDirect reports whether the method bypasses the page cache.
+func (m Method) IsDirect() bool { return readpath.Method(m).IsDirect() }
+
+// ParseMethod reads the name of one of the [Methods], such as "pread" or "uring-direct".
 func ParseMethod(name string) (Method, error) {
 	m, ok := readpath.MethodNamed(name)
 	if !ok {
-		return 0, fmt.Errorf("%q is not a read method: use pread, seek, mmap or direct", name)
+		var names []string
+		for _, m := range Methods() {
+			names = append(names, m.String())
+		}
+		last := len(names) - 1
+		return 0, fmt.Errorf("%q is not a read method: use %s or %s", name, strings.Join(names[:last], ", "), names[last])
 	}
 	return Method(m), nil
 }

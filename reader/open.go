@@ -165,6 +165,9 @@ func (o opener) open() (*Archive, error) {
 	if onRead := o.options.OnRead; onRead != nil {
 		a.timedStore = st.WithOnRead(func(r store.Read) { onRead(Read(r)) })
 	}
+	if o.options.NoReadahead {
+		a.timedStore = a.timedStore.WithMethod(readpath.Method(o.options.Method) | readpath.NoReadahead)
+	}
 	if o.options.Audit {
 		a.observer = newObserver(a)
 	}

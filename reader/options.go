@@ -12,6 +12,9 @@ type Options struct {
 	Method    Method
 	BlockSize int // bytes asked for by each read; 256 KiB if zero
 	Depth     int // how many reads a Reader keeps in flight; 1 if zero
+	// NoReadahead turns off the kernel's own read-ahead for the segments that are read,
+	// with POSIX_FADV_RANDOM or MADV_RANDOM. It needs Linux.
+	NoReadahead bool
 	// OnRead is called after each read of a segment's file, from any goroutine.
 	// The reads that open the archive are not reported.
 	OnRead func(Read)

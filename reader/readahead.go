@@ -1,30 +1,29 @@
 package reader
 
 import (
+	"time"
+
 	"github.com/walsift/walsift/reader/internal/readpath"
 	"github.com/walsift/walsift/xlog"
 )
 
 // readAhead keeps Options.Depth reads in flight for the blocks that a window will
-// want next, in later segments too. Each read runs on a goroutine that touches only
-// its own request, so no locks are needed. The window takes a finished block by
-// swapping buffers with the request.
+// want next, in later segments too. The window takes a finished block by swapping
+// buffers with the request.
 type readAhead struct {
-	queue []*request // in flight or finished, in order of LSN
-	idle  []*request // kept for reuse
-	next  xlog.LSN   // where the request after the last would start
-	file  *aheadFile // the file of the last request
+	reads readpath.Queue // nil until the first read, and after stop
+	queue []*request     // in flight or finished, in order of LSN
+	idle  []*request     // kept for reuse
+	next  xlog.LSN       // where the request after the last would start
+	file  *aheadFile     // the file of the last request
 }
 
 // request is one read of one block.
 type request struct {
+	readpath.Request
 	pos    xlog.LSN
 	file   *aheadFile
-	buffer []byte
-	asked  int
-	got    int
-	err    error
-	done   chan struct{} // gets one value for each read
+	buffer []byte // a whole block, of which the read may ask for less
 }
 
 // aheadFile is an open segment that several requests share. It is closed when the
@@ -52,7 +51,7 @@ func (a *readAhead) fill(w *window, pos, horizon xlog.LSN) bool {
 	a.topUp(w, horizon)
 	r := a.take()
 	w.buffer, r.buffer = r.buffer, w.buffer
-	w.start, w.data, w.asked, w.err = pos, w.buffer[:r.got], r.asked, r.err
+	w.start, w.data, w.asked, w.err = pos, w.buffer[:r.N], len(r.Buffer), r.Err
 	a.topUp(w, horizon)
 	return true
 }
@@ -76,19 +75,20 @@ func (a *readAhead) issue(w *window, horizon xlog.LSN) bool {
 	if last := len(a.idle) - 1; last >= 0 {
 		r, a.idle = a.idle[last], a.idle[:last]
 	} else {
-		r = &request{done: make(chan struct{}, 1)}
+		r = new(request)
 	}
 	if r.buffer == nil {
 		r.buffer = readpath.Buffer(w.size)
 	}
-	r.pos, r.file, r.asked = a.next, a.file, w.length(a.next, horizon)
-	a.queue, a.next = append(a.queue, r), a.next+xlog.LSN(r.asked)
+	r.pos, r.file = a.next, a.file
+	r.Read = readpath.Read{From: src, Buffer: r.buffer[:w.length(a.next, horizon)], Offset: int64(a.next - a.file.start)}
+	a.queue, a.next = append(a.queue, r), a.next+xlog.LSN(len(r.Buffer))
 	a.file.users++
 	a.file.issued++
-	go func() {
-		r.got, r.err = src.ReadAt(r.buffer[:r.asked], int64(r.pos-r.file.start))
-		r.done <- struct{}{}
-	}()
+	if o := &w.archive.options; a.reads == nil {
+		a.reads = readpath.NewQueue(readpath.Method(o.Method), o.Depth)
+	}
+	a.reads.Submit(&r.Request)
 	return true
 }
 
@@ -124,7 +124,7 @@ func (a *readAhead) sourceForNext(w *window) SegmentFile {
 // take waits for the oldest request. The result is valid until the next issue.
 func (a *readAhead) take() *request {
 	r := a.queue[0]
-	<-r.done
+	a.reads.Wait(&r.Request)
 	r.file.release()
 	a.queue, a.idle = append(a.queue[:0], a.queue[1:]...), append(a.idle, r)
 	return r
@@ -137,6 +137,10 @@ func (a *readAhead) stop() {
 	}
 	a.file.release()
 	a.file = nil
+	if a.reads != nil {
+		a.reads.Close()
+		a.reads = nil
+	}
 }
 
 func (f *aheadFile) release() {
@@ -148,4 +152,17 @@ func (f *aheadFile) release() {
 			_ = src.Close() // nothing was written to it
 		}
 	}
+}
+
+// Below and Finish make a segment a [readpath.Layer], for io_uring to read through.
+func (f *segmentFile) Below(p []byte, off int64) readpath.Read {
+	if off < 0 || int64(len(p)) > f.size-off {
+		return readpath.Read{}
+	}
+	return readpath.Read{From: f.plain, Buffer: p, Offset: off}
+}
+
+func (f *segmentFile) Finish(p []byte, off int64, below readpath.Result, _ time.Duration) (r readpath.Result) {
+	r.N, r.Err = f.checkRead(p, off, below.N, below.Err)
+	return r
 }

@@ -70,7 +70,17 @@ func TestDepthChangesNoResult(t *testing.T) {
 				{Method: reader.Pread, Depth: 2, BlockSize: 8 << 10},
 				{Method: reader.Seek, Depth: 5, BlockSize: 24 << 10},
 				{Method: reader.Mmap, Depth: 16},
+				{Method: reader.Uring},
+				{Method: reader.Uring, Depth: 32, BlockSize: 8 << 10},
+				{Method: reader.Uring, Depth: 3, BlockSize: 96 << 10, NoReadahead: true},
+				{Method: reader.UringDirect, Depth: 9, BlockSize: 24 << 10},
 			} {
+				if a, err := reader.Open(files[0], o); errors.Is(err, errors.ErrUnsupported) {
+					t.Logf("%v is not tested: %v", o.Method, err)
+					continue
+				} else if err == nil {
+					_ = a.Close()
+				}
 				if got := digest(o); got != want {
 					t.Errorf("%s, %+v, %v at depth %d: got %s, want %s", name, in, o.Method, o.Depth, got, want)
 				}

@@ -183,8 +183,13 @@ func (f *segmentFile) ReadAt(p []byte, off int64) (n int, err error) {
 	if off >= f.size {
 		return 0, io.EOF
 	}
-	format := f.archive.format
 	n, err = f.plain.ReadAt(p[:min(int64(len(p)), f.size-off)], off)
+	return f.checkRead(p, off, n, err)
+}
+
+// checkRead turns the result of reading the plain bytes into that of ReadAt.
+func (f *segmentFile) checkRead(p []byte, off int64, n int, err error) (int, error) {
+	format := f.archive.format
 	if off == 0 && f.contents != nil && !f.archive.options.ExactNames {
 		if wrapped := wrappingOf(f.contents, p[:n], format); wrapped != nil {
 			return 0, wrapped

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -27,9 +28,9 @@ const (
 func benchCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "bench",
-		Usage:     "time pread, seek, mmap and direct I/O on your WAL",
+		Usage:     "time pread, seek, mmap, direct I/O and io_uring on your WAL",
 		ArgsUsage: "PATH...",
-		Description: cmdline.Describe(`Times every combination of --read, --block-size, --depth and --cache, each of
+		Description: cmdline.Describe(`Times every combination of --read, --block-size, --depth, --readahead and --cache, each of
 which takes a comma-separated list. The combinations take turns. The report names the fastest,
 or says that the difference is within the noise. One core decodes the records, in order.
 
@@ -37,12 +38,14 @@ For a cold cache, only these files are evicted from the page cache, which does n
 Compressed or tarred WAL is first unpacked into TMPDIR, and timed there.`,
 			"walsift bench /backups/wal",
 			"# pread against lseek and read, a page at a time like pg_waldump\nwalsift bench /backups/wal --read pread,seek --block-size 8kB",
-			"# whether the device is faster with several reads in flight\nwalsift bench /backups/wal --read direct --depth 1,4,16 --no-decode",
+			"# whether the device is faster with several reads in flight\nwalsift bench /backups/wal --read direct,uring-direct --depth 1,4,32 --no-decode",
+			"# what the kernel's read-ahead is worth\nwalsift bench /backups/wal --read pread,mmap --cache cold --readahead on,off",
 			"walsift bench /backups/wal --cache warm,cold --format html > bench.html"),
 		Flags: append([]cli.Flag{
-			cmdline.ListFlag("read", "the read `METHODS` to compare", "pread,seek,mmap,direct", "pread", "seek", "mmap", "direct"),
+			cmdline.ListFlag("read", "the read `METHODS` to compare, of "+strings.Join(methodNames(), ", "), "pread,seek,mmap,direct", methodNames()...),
 			&cli.StringFlag{Name: "block-size", Value: "8kB,256kB,4MB", Usage: "the `SIZES` of a read"},
 			&cli.StringFlag{Name: "depth", Value: "1", Usage: "the `NUMBERS` of reads in flight"},
+			cmdline.ListFlag("readahead", "the `SETTINGS` of the kernel's read-ahead: on, off", "on", "on", "off"),
 			cmdline.ListFlag("cache", "the `STATES` of the page cache: warm, cold", "warm", "warm", "cold"),
 			&cli.IntFlag{Name: "runs", Value: 7, Usage: "time each combination `N` times"},
 			&cli.BoolFlag{Name: "no-decode", Usage: "only read the files, without decoding the records"},
@@ -75,7 +78,7 @@ func runBench(c *cli.Context) error {
 
 	first, last := in.archive.Bounds()
 	o.Range = reader.Range{Start: cmp.Or(in.scan.Range.Start, first), End: in.scan.Range.End}
-	needsDevice := slices.Contains(o.Reads, reader.Direct) || slices.Contains(o.Caches, bench.Cold)
+	needsDevice := slices.ContainsFunc(o.Reads, reader.Method.IsDirect) || slices.Contains(o.Caches, bench.Cold)
 	files, err := plaincopy.Plain(c.Context, in.archive, o.Range.Start, min(cmp.Or(o.Range.End, last), last), needsDevice)
 	if errors.Is(err, plaincopy.ErrMissing) {
 		return withStatus(statusDamage, err)
@@ -132,7 +135,10 @@ func benchOptions(c *cli.Context) (o bench.Options, err error) {
 	if o.Caches, err = cmdline.List(c, "cache", bench.ParseCache); err != nil {
 		return o, err
 	}
-	setups := len(o.Reads) * len(o.BlockSizes) * len(o.Depths) * len(o.Caches)
+	if o.Readaheads, err = cmdline.List(c, "readahead", bench.ParseReadahead); err != nil {
+		return o, err
+	}
+	setups := len(o.Reads) * len(o.BlockSizes) * len(o.Depths) * len(o.Readaheads) * len(o.Caches)
 	switch depth := slices.Max(o.Depths); {
 	case o.Runs < 1 || o.Runs > maxBenchRuns:
 		err = cmdline.Errorf("--runs must be from 1 to %d", maxBenchRuns)
@@ -143,7 +149,7 @@ func benchOptions(c *cli.Context) (o bench.Options, err error) {
 	case slices.Max(o.BlockSizes) > int64(maxBenchInFlight/depth):
 		err = cmdline.Errorf("--block-size times --depth must not exceed %s", units.FormatSize(maxBenchInFlight))
 	case setups > maxBenchSetups:
-		err = cmdline.Errorf("--read, --block-size, --depth and --cache make %d combinations, and the limit is %d", setups, maxBenchSetups)
+		err = cmdline.Errorf("--read, --block-size, --depth, --readahead and --cache make %d combinations, and the limit is %d", setups, maxBenchSetups)
 	}
 	return o, err
 }

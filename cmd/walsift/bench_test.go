@@ -23,7 +23,7 @@ func TestBenchFormats(t *testing.T) {
 		t.Fatalf("got %v, %v", report, err)
 	}
 	result := report.Results[0]
-	for key := range strings.FieldsSeq("read block_size depth cache bytes records calls device_bytes seconds median_seconds latency_us") {
+	for key := range strings.FieldsSeq("read block_size depth cache readahead bytes records calls device_bytes seconds median_seconds latency_us") {
 		if _, ok := result[key]; !ok {
 			t.Errorf("no key %q", key)
 		}
@@ -46,6 +46,7 @@ func TestBenchRefusals(t *testing.T) {
 		{"--block-size 512MB --depth 1,4", "must not exceed 1GB", 2},
 		{"--depth 0", "--depth", 2},
 		{"--cache hot", "warm or cold", 2},
+		{"--readahead auto", "on or off", 2},
 		{"--runs 0", "--runs", 2},
 		{"--end 0/10FF000", "stops before --end", 1},
 		{"--start 0/F00000", "not in the input", 1},

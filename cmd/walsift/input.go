@@ -17,7 +17,15 @@ import (
 
 // inputFlags declares the options of a command that reads WAL.
 func inputFlags() []cli.Flag {
-	return append(positionFlags(), cmdline.ChoiceFlag("read", "read files by `METHOD`: pread, seek, mmap or direct", "pread", "seek", "mmap", "direct"), jobsFlag())
+	return append(positionFlags(), cmdline.ChoiceFlag("read", "read files by `METHOD`: "+cmdline.OrList(methodNames()), methodNames()...), jobsFlag())
+}
+
+// methodNames returns the values of --read. The first is the default.
+func methodNames() (names []string) {
+	for _, m := range reader.Methods() {
+		names = append(names, m.String())
+	}
+	return names
 }
 
 // positionFlags declares the options that say where the WAL is.

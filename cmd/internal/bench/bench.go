@@ -36,15 +36,33 @@ func ParseCache(s string) (Cache, error) {
 	return "", fmt.Errorf("%q is not warm or cold", s)
 }
 
+// Readahead says whether the kernel may fetch more of a file than was asked for.
+type Readahead string
+
+// The settings of read-ahead.
+const (
+	ReadaheadOn  Readahead = "on"
+	ReadaheadOff Readahead = "off"
+)
+
+// ParseReadahead reads "on" or "off".
+func ParseReadahead(s string) (Readahead, error) {
+	if r := Readahead(s); r == ReadaheadOn || r == ReadaheadOff {
+		return r, nil
+	}
+	return "", fmt.Errorf("%q is not on or off", s)
+}
+
 // Setup is one way of reading.
 type Setup struct {
 	Read      reader.Method `json:"read"`
 	BlockSize int64         `json:"block_size"`
 	Depth     int           `json:"depth"`
 	Cache     Cache         `json:"cache"`
+	Readahead Readahead     `json:"readahead"`
 }
 
-// Options say what to time: every combination of the four lists.
+// Options say what to time: every combination of the five lists.
 type Options struct {
 	// Open opens the WAL afresh, with the read settings of its argument.
 	Open  func(reader.Options) (*reader.Archive, error)
@@ -54,6 +72,7 @@ type Options struct {
 	Reads      []reader.Method
 	BlockSizes []int64
 	Depths     []int
+	Readaheads []Readahead
 	Caches     []Cache
 
 	Runs     int
@@ -91,7 +110,9 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	for _, setup := range o.setups() {
 		t := &trial{Setup: setup}
 		var err error
-		t.archive, err = o.Open(reader.Options{Method: t.Read, BlockSize: int(t.BlockSize), Depth: t.Depth, OnRead: t.count})
+		t.archive, err = o.Open(reader.Options{
+			Method: t.Read, BlockSize: int(t.BlockSize), Depth: t.Depth, NoReadahead: t.Readahead == ReadaheadOff, OnRead: t.count,
+		})
 		if o.skips(report, t, err) {
 			continue
 		}
@@ -128,7 +149,9 @@ func (o *Options) setups() []Setup {
 		for _, read := range o.Reads {
 			for _, size := range o.BlockSizes {
 				for _, depth := range o.Depths {
-					setups = append(setups, Setup{read, size, depth, cache})
+					for _, readahead := range o.Readaheads {
+						setups = append(setups, Setup{read, size, depth, cache, readahead})
+					}
 				}
 			}
 		}
@@ -137,7 +160,8 @@ func (o *Options) setups() []Setup {
 }
 
 func (o *Options) skips(report *Report, t *trial, err error) bool {
-	if !o.SkipUnsupported || !errors.Is(err, errors.ErrUnsupported) {
+	// Read-ahead is never off by default, so whoever asks for that must hear that it cannot be.
+	if !o.SkipUnsupported || t.Readahead == ReadaheadOff && !t.Read.IsDirect() || !errors.Is(err, errors.ErrUnsupported) {
 		return false
 	}
 	report.note("The %v path is left out: %v.", t.Read, err)

@@ -35,7 +35,8 @@ func sample(t *testing.T) (Options, int64) {
 	return Options{
 		Open:  func(o reader.Options) (*reader.Archive, error) { return reader.Open(dir, o) },
 		Files: files, Runs: 3,
-		Reads: []reader.Method{reader.Pread, reader.Seek, reader.Mmap}, BlockSizes: []int64{8 << 10, 256 << 10},
+		Readaheads: []Readahead{ReadaheadOn},
+		Reads:      []reader.Method{reader.Pread, reader.Seek, reader.Mmap}, BlockSizes: []int64{8 << 10, 256 << 10},
 		Depths: []int{1, 4}, Caches: []Cache{Warm},
 	}, int64(len(wal.Records))
 }

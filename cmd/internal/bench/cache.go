@@ -7,7 +7,6 @@ import (
 	"runtime"
 
 	"github.com/walsift/walsift/cmd/internal/rusage"
-	"github.com/walsift/walsift/reader"
 )
 
 // cacheState is how much of some files is in the page cache.
@@ -57,7 +56,7 @@ func (s cacheState) doubt(setup Setup, r run) string {
 	// What the device delivered shows what the cache lacked.
 	case cold && r.used.DeviceBytes < r.bytes*9/10:
 		return fmt.Sprintf("only %d%% of the bytes came from the device", 100*r.used.DeviceBytes/r.bytes)
-	case !cold && setup.Read != reader.Direct && r.used.DeviceBytes > r.bytes/10:
+	case !cold && !setup.Read.IsDirect() && r.used.DeviceBytes > r.bytes/10:
 		return "more than a tenth of the bytes came from the device"
 	}
 	return ""

@@ -48,24 +48,38 @@ func pathName(m reader.Method) string {
 	return m.String()
 }
 
-func readsAhead(group []Result) bool {
+func isDeep(group []Result) bool {
 	return slices.ContainsFunc(group, func(r Result) bool { return r.Depth > 1 })
+}
+
+func lacksReadahead(group []Result) bool {
+	return slices.ContainsFunc(group, func(r Result) bool { return r.Readahead == ReadaheadOff })
 }
 
 // setupTable makes a row for each result: its setup, then cells for columns.
 func setupTable(group []Result, cells func(*Result) []render.Cell, columns ...render.Column) *render.Table {
-	setup := []render.Column{{Title: "Read"}, {Title: "Block"}, {Title: "Depth"}}
-	if !readsAhead(group) {
-		setup = setup[:2]
+	showDepth, showReadahead := isDeep(group), lacksReadahead(group)
+	t := &render.Table{Columns: []render.Column{{Title: "Read"}, {Title: "Block"}}}
+	if showDepth {
+		t.Columns = append(t.Columns, render.Column{Title: "Depth"})
 	}
-	t := &render.Table{Columns: append(setup, columns...)}
+	if showReadahead {
+		t.Columns = append(t.Columns, render.Column{Title: "Ahead"})
+	}
+	t.Columns = append(t.Columns, columns...)
 	for _, r := range group {
 		name := pathName(r.Read)
 		if !r.CacheOK {
 			name += " *"
 		}
-		row := []render.Cell{render.Text(name), render.Text(units.FormatSize(r.BlockSize)), render.Count(r.Depth)}
-		t.Add(append(row[:len(setup)], cells(&r)...)...)
+		row := []render.Cell{render.Text(name), render.Text(units.FormatSize(r.BlockSize))}
+		if showDepth {
+			row = append(row, render.Count(r.Depth))
+		}
+		if showReadahead {
+			row = append(row, render.Text(string(r.Readahead)))
+		}
+		t.Add(append(row, cells(&r)...)...)
 	}
 	return t
 }
@@ -101,10 +115,10 @@ func latencyChart(group []Result) *render.Chart {
 	return chart("Latency of a read, 99th percentile", group, func(r *Result) render.Cell { return micros(r.Latency.P99) })
 }
 
-// chart draws a series for each read method, over the block sizes and depths.
+// chart draws a series for each read method, over the rest of the setups.
 func chart(title string, group []Result, value func(*Result) render.Cell) *render.Chart {
 	c := &render.Chart{Kind: render.Bars, Title: title}
-	deep := readsAhead(group)
+	deep, showReadahead := isDeep(group), lacksReadahead(group)
 	for i, r := range group {
 		if i == 0 || r.Read != group[i-1].Read {
 			c.Series = append(c.Series, render.Series{Name: pathName(r.Read)})
@@ -116,10 +130,13 @@ func chart(title string, group []Result, value func(*Result) render.Cell) *rende
 			if deep {
 				text += fmt.Sprint(", depth ", r.Depth)
 			}
+			if showReadahead {
+				text += ", read-ahead " + string(r.Readahead)
+			}
 			c.Labels = append(c.Labels, text)
 		}
 	}
-	if !deep && len(c.Labels) > 3 {
+	if !deep && !showReadahead && len(c.Labels) > 3 {
 		c.Kind = render.Lines
 	}
 	return c
@@ -131,6 +148,7 @@ func (r *Report) csv() *render.Table {
 		"read", "block_size", "depth", "cache", "cache_ok", "bytes", "records", "calls", "device_bytes",
 		"median_seconds", "middle_min_seconds", "middle_max_seconds", "bytes_per_second",
 		"latency_p50_us", "latency_p99_us", "latency_max_us", "user_seconds", "system_seconds", "minor_faults", "major_faults",
+		"readahead",
 	} {
 		t.Columns = append(t.Columns, render.Column{Key: key})
 	}
@@ -140,7 +158,8 @@ func (r *Report) csv() *render.Table {
 			render.Bytes(x.Bytes), render.Count(x.Records), render.Count(x.Calls), x.deviceBytes(),
 			seconds(x.MedianSeconds), seconds(slices.Min(x.MiddleSeconds)), seconds(slices.Max(x.MiddleSeconds)), render.Rate(x.BytesPerSecond),
 			render.Number(x.Latency.P50), render.Number(x.Latency.P99), render.Number(x.Latency.Max),
-			seconds(x.UserSeconds), seconds(x.SystemSeconds), render.Count(x.MinorFaults), render.Count(x.MajorFaults))
+			seconds(x.UserSeconds), seconds(x.SystemSeconds), render.Count(x.MinorFaults), render.Count(x.MajorFaults),
+			render.Text(string(x.Readahead)))
 	}
 	return t
 }

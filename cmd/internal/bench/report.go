@@ -74,6 +74,12 @@ func (r *Report) summarise(trials []*trial) {
 		if t.Read == reader.Mmap {
 			r.note("mmap is a copy out of the mapping; its calls are copies.")
 		}
+		if (t.Read == reader.Uring || t.Read == reader.UringDirect) && t.Depth > 1 {
+			r.note("For io_uring, the calls are reads, and one system call can carry several. A read's time includes its wait for the others of its batch.")
+		}
+		if t.Readahead == ReadaheadOff && (t.Cache == Warm || t.Read.IsDirect()) {
+			r.note("The kernel reads ahead only for buffered reads of pages that are not cached: use --cache cold to see what that is worth.")
+		}
 		r.Results = append(r.Results, result)
 	}
 	if slices.ContainsFunc(r.Results, func(x Result) bool { return x.MedianSeconds < 0.01 }) {

@@ -109,5 +109,8 @@ func label(s Setup, group []Result) string {
 	if slices.ContainsFunc(group, func(r Result) bool { return r.Depth != s.Depth }) {
 		text += fmt.Sprint(" at depth ", s.Depth)
 	}
+	if lacksReadahead(group) {
+		text += " with read-ahead " + string(s.Readahead)
+	}
 	return text
 }

@@ -8,7 +8,7 @@ import (
 
 // openDirect uses F_NOCACHE, which takes requests of any alignment. Unlike
 // O_DIRECT it still serves pages that are cached already.
-func openDirect(path string) (File, error) {
+func openDirect(path string, _ bool) (File, error) {
 	f, err := openRegular(path, 0)
 	if err != nil {
 		return nil, err

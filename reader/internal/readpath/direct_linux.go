@@ -17,29 +17,38 @@ type directFile struct {
 	bounce []byte
 }
 
-func openDirect(path string) (File, error) {
-	f, err := openRegular(path, syscall.O_DIRECT)
-	if errors.Is(err, syscall.EINVAL) {
-		err = &fs.PathError{Op: "open", Path: path, Err: errRefused}
-	}
+func openDirect(path string, _ bool) (File, error) {
+	f, err := openUncached(path)
 	if err != nil {
 		return nil, err
 	}
 	return &directFile{file: f}, nil
 }
 
+func openUncached(path string) (*file, error) {
+	f, err := openRegular(path, syscall.O_DIRECT)
+	if errors.Is(err, syscall.EINVAL) {
+		err = &fs.PathError{Op: "open", Path: path, Err: errRefused}
+	}
+	return f, err
+}
+
+func isAligned(p []byte, off int64) bool {
+	return off%alignment == 0 && len(p)%alignment == 0 && misalignment(p) == 0
+}
+
 func (f *directFile) ReadAt(p []byte, off int64) (int, error) {
 	if off < 0 || len(p) == 0 {
 		return f.file.ReadAt(p, off)
 	}
-	skip := int(off % alignment)
-	if skip == 0 && len(p)%alignment == 0 && misalignment(p) == 0 {
+	if isAligned(p, off) {
 		n, err := f.readAligned(p, off)
 		return n, readError(p, n, err)
 	}
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	skip := int(off % alignment)
 	length := (skip + len(p) + alignment - 1) &^ (alignment - 1)
 	if len(f.bounce) < length {
 		f.bounce = Buffer(length)
@@ -52,7 +61,7 @@ func (f *directFile) ReadAt(p []byte, off int64) (int, error) {
 func (f *directFile) readAligned(p []byte, off int64) (n int, err error) {
 	for more := true; more; {
 		var got int
-		got, err = pread(f.f, p[n:], off+int64(n))
+		got, err = f.read(f.f, p[n:], off+int64(n))
 		n += got
 		// A read returns part of a sector only at the end of the file.
 		wholeSectors := got > 0 && got%alignment == 0

@@ -7,6 +7,6 @@ import (
 	"runtime"
 )
 
-func openDirect(path string) (File, error) {
+func openDirect(path string, _ bool) (File, error) {
 	return nil, &fs.PathError{Op: "open", Path: path, Err: unsupported("direct I/O is not supported on " + runtime.GOOS)}
 }

@@ -21,10 +21,16 @@ var (
 // ask for the file's length even after the file was renamed or removed.
 type mappedFile struct {
 	f    *os.File
-	data *mmap.ReaderAt
+	data mapping
 }
 
-func openMapped(path string) (File, error) {
+type mapping interface {
+	io.ReaderAt
+	io.Closer
+	Len() int
+}
+
+func openMapped(path string, readahead bool) (File, error) {
 	if runtime.GOOS != "linux" && runtime.GOOS != "darwin" && runtime.GOOS != "windows" {
 		// Package mmap would quietly use pread.
 		return nil, &fs.PathError{Op: "open", Path: path, Err: unsupported("mmap is not supported on " + runtime.GOOS)}
@@ -33,7 +39,12 @@ func openMapped(path string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := mmap.Open(path)
+	var data mapping
+	if readahead {
+		data, err = mmap.Open(path)
+	} else {
+		data, err = mapWithoutReadahead(f)
+	}
 	if err != nil {
 		_ = f.Close()
 		return nil, &fs.PathError{Op: "mmap", Path: path, Err: err}

@@ -1,5 +1,5 @@
-// Package readpath reads a file by one of four read methods: pread, lseek and
-// read, mmap, or direct I/O.
+// Package readpath reads a file by one of several read methods: pread, lseek and
+// read, mmap, direct I/O, or io_uring. A [Queue] keeps several reads in flight.
 //
 // The methods exist to be compared, so none of them buffers or reads ahead. Each
 // request costs one read call, or one copy, into the caller's buffer.
@@ -11,35 +11,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"sync"
 )
-
-// Method is a way to read a file. The values are those of reader.Method.
-type Method uint8
-
-// The read methods.
-const (
-	Pread Method = iota
-	Seek
-	Mmap
-	Direct
-)
-
-var methodNames = [...]string{Pread: "pread", Seek: "seek", Mmap: "mmap", Direct: "direct"}
-
-// MethodNamed returns the method whose String is name, if there is one.
-func MethodNamed(name string) (Method, bool) {
-	i := slices.Index(methodNames[:], name)
-	return Method(max(i, 0)), i >= 0
-}
-
-func (m Method) String() string {
-	if int(m) >= len(methodNames) {
-		return fmt.Sprintf("Method(%d)", uint8(m))
-	}
-	return methodNames[m]
-}
 
 // File is a regular file open for reading. ReadAt may be called from several
 // goroutines at once, but not during Close.
@@ -64,22 +37,39 @@ func Open(path string, m Method) (File, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: ErrNotRegular}
 	}
-	switch m {
-	case Pread, Seek:
-		f, err := openRegular(path, 0)
-		if err != nil {
-			return nil, err
-		}
-		if m == Seek {
-			return &seekFile{file: f}, nil
-		}
-		return f, nil
-	case Mmap:
-		return openMapped(path)
-	case Direct:
-		return openDirect(path)
+	open := m.spec().open
+	if open == nil {
+		return nil, fmt.Errorf("open %s: unknown read method %d", path, m)
 	}
-	return nil, fmt.Errorf("open %s: unknown read method %d", path, m)
+	return open(path, m&NoReadahead == 0)
+}
+
+func openPread(path string, readahead bool) (File, error) {
+	f, err := openBuffered(path, readahead)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func openSeek(path string, readahead bool) (File, error) {
+	f, err := openBuffered(path, readahead)
+	if err != nil {
+		return nil, err
+	}
+	return &seekFile{file: f}, nil
+}
+
+func openBuffered(path string, readahead bool) (*file, error) {
+	f, err := openRegular(path, 0)
+	if err != nil || readahead {
+		return f, err
+	}
+	if err := f.disableReadahead(); err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
 }
 
 // unsupported is an error that matches [errors.ErrUnsupported], but has a
@@ -89,10 +79,11 @@ type unsupported string
 func (u unsupported) Error() string      { return string(u) }
 func (unsupported) Is(target error) bool { return target == errors.ErrUnsupported }
 
-// file reads with pread.
+// file reads at an offset.
 type file struct {
 	f    *os.File
 	info fs.FileInfo
+	read func(f *os.File, p []byte, off int64) (int, error) // pread, or the same through io_uring
 }
 
 func openRegular(path string, flags int) (*file, error) {
@@ -108,7 +99,7 @@ func openRegular(path string, flags int) (*file, error) {
 		_ = f.Close()
 		return nil, err
 	}
-	return &file{f: f, info: info}, nil
+	return &file{f: f, info: info, read: pread}, nil
 }
 
 func (f *file) Size() int64  { return f.info.Size() }
@@ -117,7 +108,7 @@ func (f *file) Close() error { return f.f.Close() }
 func (f *file) ReadAt(p []byte, off int64) (n int, err error) {
 	for more := len(p) > 0; more; {
 		var got int
-		got, err = pread(f.f, p[n:], off+int64(n))
+		got, err = f.read(f.f, p[n:], off+int64(n))
 		n += got
 		more = err == nil && got > 0 && f.wantsMore(p, off, n)
 	}

@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-var methods = map[string]Method{"pread": Pread, "seek": Seek, "mmap": Mmap, "direct": Direct}
+var methods = map[string]Method{"pread": Pread, "seek": Seek, "mmap": Mmap, "direct": Direct, "uring": Uring, "uring-direct": UringDirect}
 
 // sample writes a file with no zero byte in it.
 func sample(t *testing.T, size int) (path string, data []byte) {
@@ -151,7 +151,7 @@ func TestMethodNames(t *testing.T) {
 			t.Errorf("%s is read as %d, %t, and written as %v", name, got, ok, m)
 		}
 	}
-	if _, ok := MethodNamed("uring"); ok || Method(9).String() != "Method(9)" {
+	if _, ok := MethodNamed("aio"); ok || Method(9).String() != "Method(9)" {
 		t.Errorf("an unknown name gives %t, and an unknown method is %v", ok, Method(9))
 	}
 }

@@ -93,42 +93,72 @@ func BenchmarkFio(b *testing.B) {
 		b.Skip("set WALSIFT_BENCH_WAL to a directory of plain segments")
 	}
 	for _, method := range []string{"pread", "direct"} {
+		direct := map[string]string{"pread": "--direct=0", "direct": "--direct=1"}[method]
 		for _, size := range []string{"8k", "256k", "4m"} {
 			b.Run(method+"/"+size, func(b *testing.B) {
 				var ours, theirs []float64
 				for b.Loop() {
-					cmd := walsiftCommand("bench", "--no-decode", "--runs=1", "--format=json", "--read", method, "--block-size", size, filepath.Dir(files[0]))
-					var report benchReport
-					if err := json.Unmarshal([]byte(pgtest.Run(b, cmd).OK(b)), &report); err != nil {
-						b.Fatal(err)
-					}
-					ours = append(ours, float64(report.Results[0].Bytes)/report.Results[0].MedianSeconds)
-					theirs = append(theirs, benchFio(b, files, size, method == "direct"))
+					ours = append(ours, benchSpeed(b, filepath.Dir(files[0]), "--read", method, "--block-size", size))
+					theirs = append(theirs, benchFio(b, files, "--ioengine=psync", "--bs="+size, direct))
 				}
-				slices.Sort(ours)
-				slices.Sort(theirs)
-				middle := len(ours) / 2
 				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(ours[middle]/(1<<20), "walsift-MB/s")
-				b.ReportMetric(theirs[middle]/(1<<20), "fio-MB/s")
-				b.ReportMetric(ours[middle]/theirs[middle], "ratio")
+				b.ReportMetric(medianSpeed(ours), "walsift-MB/s")
+				b.ReportMetric(medianSpeed(theirs), "fio-MB/s")
+				b.ReportMetric(medianSpeed(ours)/medianSpeed(theirs), "ratio")
 			})
 		}
 	}
 }
 
+// BenchmarkUring reads 256 MB directly, 8 kB at a time and at depth 32. These take turns:
+// uring-direct, direct with its threads, and fio's io_uring engine. That runs both as it
+// comes, which submits each read alone, and with the batches of uring-direct.
+func BenchmarkUring(b *testing.B) {
+	dir := filepath.Join(b.TempDir(), "wal")
+	pgtest.Run(b, walsiftCommand("gen", "--out", dir, "--workload=messages", "--duration=77s")).OK(b)
+	files, err := filepath.Glob(filepath.Join(dir, "0*"))
+	check(b, err)
+	pgtest.Run(b, pgtest.Command("sync", files...)).OK(b) // or the first direct read would wait for the write
+	fio := []string{"--ioengine=io_uring", "--bs=8k", "--iodepth=32", "--direct=1"}
+	var uring, threads, single, batched []float64
+	for b.Loop() {
+		uring = append(uring, benchSpeed(b, dir, "--read=uring-direct", "--block-size=8kB", "--depth=32"))
+		threads = append(threads, benchSpeed(b, dir, "--read=direct", "--block-size=8kB", "--depth=32"))
+		single = append(single, benchFio(b, files, fio...))
+		batched = append(batched, benchFio(b, files, append(fio, "--iodepth_batch_submit=8", "--iodepth_batch_complete_min=8", "--iodepth_batch_complete_max=32")...))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(medianSpeed(uring), "uring-MB/s")
+	for name, speeds := range map[string][]float64{"threads": threads, "fio": single, "batched-fio": batched} {
+		b.ReportMetric(medianSpeed(speeds), name+"-MB/s")
+		b.ReportMetric(medianSpeed(uring)/medianSpeed(speeds), "x-"+name)
+	}
+}
+
+// medianSpeed turns bytes a second into MB a second.
+func medianSpeed(speeds []float64) float64 {
+	return slices.Sorted(slices.Values(speeds))[len(speeds)/2] / (1 << 20)
+}
+
+// benchSpeed returns the bytes a second of one run of bench --no-decode.
+func benchSpeed(b *testing.B, dir string, args ...string) float64 {
+	b.Helper()
+	cmd := walsiftCommand(append([]string{"bench", dir, "--no-decode", "--runs=1", "--format=json"}, args...)...)
+	var report benchReport
+	check(b, json.Unmarshal([]byte(pgtest.Run(b, cmd).OK(b)), &report))
+	return float64(report.Results[0].Bytes) / report.Results[0].MedianSeconds
+}
+
 // benchFio returns the bytes a second at which fio reads files in order.
-func benchFio(b *testing.B, files []string, size string, direct bool) float64 {
+func benchFio(b *testing.B, files []string, options ...string) float64 {
 	b.Helper()
 	args := []string{
-		"--readonly", "--output-format=json", "--name=wal", "--rw=read", "--ioengine=psync", "--bs=" + size,
+		"--readonly", "--output-format=json", "--name=wal", "--rw=read",
 		"--invalidate=0", "--fadvise_hint=0", "--file_service_type=sequential", "--filename=" + strings.Join(files, ":"),
 		// Our buffers start on a page. On some CPUs the kernel copies half as fast into one that does not.
 		"--iomem_align=4096",
 	}
-	if direct {
-		args = append(args, "--direct=1")
-	}
+	args = append(args, options...)
 	var out struct {
 		Jobs []struct {
 			Read struct {
