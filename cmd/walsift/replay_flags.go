@@ -52,7 +52,7 @@ func replayFlags() []cli.Flag {
 		&cli.StringFlag{Name: "nvwal", Usage: "assume that the WAL buffers are a non-volatile file of `SIZE`"},
 		cmdline.ChoiceFlag("archive-mode", "with --nvwal, the server's archive_mode `SETTING`: off or on", "off", "on"),
 
-		cmdline.ListFlag("read", "time the requests by these `METHODS`: pread,seek,mmap,direct", "pread", "pread", "seek", "mmap", "direct"),
+		cmdline.ListFlag("read", "time the requests by these `METHODS`: "+strings.Join(methodNames(), ","), reader.Pread.String(), methodNames()...),
 		cmdline.ChoiceFlag("cache", "the `STATE` of the page cache before each timed run: warm or cold", string(bench.Warm), string(bench.Cold)),
 		&cli.BoolFlag{Name: "no-timings", Usage: "only count the readers' requests, without timing them"},
 

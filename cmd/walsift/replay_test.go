@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -239,5 +240,48 @@ func TestReplayBadUsage(t *testing.T) {
 		if got.status != statusTrouble || got.stdout != "" || !strings.Contains(got.stderr, want) {
 			t.Errorf("%s: got %+v, want %q", args, got, want)
 		}
+	}
+}
+
+func TestReplayWithAColdCache(t *testing.T) {
+	r := replayReport(t, 0, replayLoad(t), "--reader=logical,recovery", "--cache=cold", "--pause=0+2s", "--wal-buffers=1MB", "--no-sweep")
+	m := r.Readers[0].Timings[0]
+	if m.Cache != "cold" || !mentions(r.Assumptions, "cold page cache") {
+		t.Fatalf("got %+v", r)
+	}
+	if mentions(r.Warnings, "cache was not cold") || m.DeviceWithout == nil {
+		t.Skipf("no eviction can be seen here: %q", r.Warnings)
+	}
+	if missed := int64(r.Readers[0].With["read_bytes"].(float64)); *m.DeviceWithout < r.WALBytes*9/10 || *m.DeviceWith < missed*8/10 {
+		t.Errorf("%d of %d bytes came from the device without the ring, and %d of %d with it", *m.DeviceWithout, r.WALBytes, *m.DeviceWith, missed)
+	}
+}
+
+func TestReplayWritesEachFlush(t *testing.T) {
+	dir, temp := xlogtest.New(t, xloggen.Options{}, xloggen.Commits(120)).Dir(t), t.TempDir()
+	args := []string{"replay", dir, "--write=mmap,fsync", "--write-dir", temp, "--no-timings"}
+	if runtime.GOOS != "linux" {
+		if got := runWalsift(t, args...); got.status != statusTrouble || !strings.Contains(got.stderr, "only on Linux") {
+			t.Errorf("got %+v", got)
+		}
+		return
+	}
+	r := replayReport(t, 0, args[1:]...)
+	if len(r.WriteTimings) != 2 || r.WriteTimings[0].Write != "mmap" || r.Writes != r.Flushes || !mentions(r.Assumptions, "only a stand-in") {
+		t.Fatalf("got %+v", r)
+	}
+	for _, w := range r.WriteTimings {
+		ordered := slices.IsSorted([]float64{0, w.Latency.P50, w.Latency.P99, w.Latency.Max, 1e6 * w.Seconds})
+		if w.Flushes != r.Writes || w.Bytes != r.WriteBytes || w.Seconds == 0 || !ordered {
+			t.Errorf("got %+v, for %d writes of %d bytes", w, r.Writes, r.WriteBytes)
+		}
+	}
+	for _, format := range []string{"text", "csv", "html"} {
+		if got := runWalsift(t, append(args, "--format", format)...); !regexp.MustCompile(`(?m)(^|[,>])fsync[ ,<]`).MatchString(got.stdout) {
+			t.Errorf("%s has no row for fsync: %+v", format, got)
+		}
+	}
+	if left, _ := os.ReadDir(temp); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
 	}
 }

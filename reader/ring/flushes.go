@@ -35,8 +35,9 @@ func (r *Result) writes(ctx context.Context, s *schedule, yield func(Write) bool
 	from, size := s.start(), xlog.LSN(s.format.PageSize)
 	for k := int64(1); k <= r.Flushes && ctx.Err() == nil; k++ {
 		to := s.flushes.positions[k*int64(s.flushes.count())/r.Flushes]
-		first := s.format.PageStart(from)
-		if !yield(Write{first, int64(s.format.PageStart(to-1) + size - first)}) {
+		// A paced slot may flush nothing but its own snapshot, which the WAL lacks.
+		first := s.format.PageStart(min(from, max(to-1, s.start())))
+		if !yield(Write{first, int64(max(s.format.PageStart(to-1), first) + size - first)}) {
 			return
 		}
 		from = to

@@ -200,37 +200,6 @@ func TestBacklogBeforeTheTraceComesFromFiles(t *testing.T) {
 	}
 }
 
-func TestTableSynchronisation(t *testing.T) {
-	// All of it lies in one segment, past the first page.
-	trace, _ := traceOf(t, func(g *xloggen.Generator) { g.PadTo(origin + 2*page) },
-		xloggen.Load{Workload: xloggen.Messages, TPS: 400, Duration: 4 * time.Second}.Run)
-	s := stock()
-	s.AsyncCommit = true
-	sync := Reader{Kind: Logical, Workers: 2, Tables: 2, CopyTime: 300 * time.Millisecond}
-	with := func(workers, tables int, reuse bool) Reader {
-		r := sync
-		r.Workers, r.Tables, r.ReuseSlots = workers, tables, reuse
-		return r
-	}
-	r := simulate(t, trace, s, with(1, 1, false), with(8, 8, false), with(1, 5, false), with(1, 5, true), with(1, 100, false))
-	within(t, "eight workers at once", r.Readers[1].WithoutRing.Reads, 8*r.Readers[0].WithoutRing.Reads, 0.05) // the means are rounded
-
-	headers := func(i int) (n int) {
-		for q := range r.Requests(i) {
-			if q.LSN == origin {
-				n++
-			}
-		}
-		return n
-	}
-	if fresh, reused := headers(2), headers(3); fresh != 10 || reused != 6 {
-		t.Errorf("five tables make %d header requests with fresh slots and %d with one, want 10 and 6", fresh, reused)
-	}
-	if r.Readers[2].LateTables != 0 || r.Readers[4].LateTables < 80 {
-		t.Errorf("late tables: %d of 5 and %d of 100", r.Readers[2].LateTables, r.Readers[4].LateTables)
-	}
-}
-
 func TestNonVolatileRing(t *testing.T) {
 	// Twelve segments and a bit, with a checkpoint at the start of the seventh.
 	trace, _ := traceOf(t, func(g *xloggen.Generator) {

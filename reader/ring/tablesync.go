@@ -35,7 +35,7 @@ func (w *writeSide) loggedSlots(r Reader) []candidate {
 	return w.candidates
 }
 
-// flushSlotsOf makes the start of each slot a forcing record, in a copy of the trace.
+// flushSlotsOf makes the start of each slot force a flush. It changes only a copy of the trace.
 func (w *writeSide) flushSlotsOf(r Reader) {
 	t := *w.Trace
 	t.roles, w.Trace = slices.Clone(t.roles), &t
@@ -43,9 +43,7 @@ func (w *writeSide) flushSlotsOf(r Reader) {
 		t.roles[t.snapshots[slot.first].mark] |= forcesFlush
 	}
 	if !r.ReuseSlots && w.loggedSlots(r) == nil {
-		for k := range r.Tables {
-			t.roles[w.pacedMark(r, k)] |= forcesFlush
-		}
+		w.pacedSlots, w.pace = r.Tables, r.pace()
 	}
 }
 

@@ -49,6 +49,10 @@ type writeSide struct {
 	latency    micros     // of a flush, on average
 	proposed   []xlog.LSN // by each snapshot, as a slot's restart_lsn
 	candidates []candidate
+
+	// So many slots that the WAL does not show each force a flush, a pace apart.
+	pacedSlots int
+	pace       micros
 }
 
 func (w writeSide) newSchedule() *schedule { return &schedule{writeSide: w} }
@@ -74,6 +78,7 @@ type writer struct {
 	idle     int      // rounds in a row without work
 
 	nextForcing, nextLazy int // the first marks that may still be such
+	nextSlot              int // of the paced ones
 	lastLazy              xlog.LSN
 	inserted, flushed     cursor
 }
@@ -118,10 +123,19 @@ func (w *writer) commitTime() micros {
 	for i < len(w.ends) && (w.roles[i]&w.forcing == 0 || w.ends[i] <= w.flushing) {
 		i++
 	}
-	if w.nextForcing = i; i == len(w.ends) {
-		return never
+	t := w.slotTime()
+	if w.nextForcing = i; i < len(w.ends) {
+		t = min(t, w.times[i])
 	}
-	return max(w.busy, w.times[i])
+	return max(w.busy, t)
+}
+
+// slotTime returns when the next paced slot is made, if the WAL lasts until then.
+func (w *writer) slotTime() micros {
+	if t := micros(w.nextSlot) * w.pace; w.nextSlot < w.pacedSlots && t <= w.lastStamp() {
+		return t
+	}
+	return never
 }
 
 // roundTime returns when the WAL writer next runs, heeding the lazy records
@@ -153,6 +167,9 @@ func (w *writer) commitFlush(t micros) {
 	const golden = 0.6180339887
 	k := float64(w.flushes.count()+1) * golden
 	w.flush(w.insertedBy(t), t+w.latency*micros(0.5+k-math.Floor(k)))
+	for w.slotTime() <= t {
+		w.nextSlot++
+	}
 }
 
 func (w *writer) flush(goal xlog.LSN, done micros) {

@@ -73,6 +73,7 @@ type buffer struct {
 	staging []byte
 	filled  xlog.LSN // the next page to insert
 	blanked xlog.LSN // and to blank
+	highest xlog.LSN // that filled has been, since time can go back
 }
 
 const stagingSize = 256 << 10
@@ -114,7 +115,7 @@ func (b *buffer) write(r ring.Request) error {
 	if top < b.filled || r.Swept < b.blanked {
 		b.filled, b.blanked = 0, r.Swept
 	}
-	for page := max(b.blanked, b.filled-min(b.filled, b.size)); page < min(r.Swept, b.filled); page += b.pageSize() {
+	for page := max(b.blanked, b.filled-min(b.filled, b.size)); page < min(r.Swept, b.highest); page += b.pageSize() {
 		if b.holds(page) {
 			*b.tag(page) = 0
 		}
@@ -131,7 +132,7 @@ func (b *buffer) write(r ring.Request) error {
 		}
 		page = end
 	}
-	b.filled, b.blanked = top, r.Swept
+	b.filled, b.blanked, b.highest = top, r.Swept, max(b.highest, top)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/walsift/walsift/cmd/internal/capturefile"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/cmd/internal/units"
+	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/reader/ring"
 )
 
@@ -128,7 +129,7 @@ func (e *experiment) synchronizationAssumptions(list *sentences, r ring.Reader) 
 		list.add("This WAL shows too few slots being made for %s. So from the first commit on, the workers copy each in %v, "+
 			"with a new slot that waits for no transaction. If one is always open, real slots read up to four times as much.", tables, copyTime)
 	}
-	list.add("The workers' rows are approximate: expect their reads to be from 41%% low to 63%% high. The apply worker is an ordinary logical walsender.")
+	list.add("The workers' rows are approximate: their reads can be off by half or more. The apply worker is an ordinary logical walsender.")
 }
 
 func (e *experiment) timingAssumptions(list *sentences) {
@@ -138,7 +139,7 @@ func (e *experiment) timingAssumptions(list *sentences) {
 	}
 	list.add("Each time is that of a typical phase's requests, back to back, starting with a %s page cache; the best of up to five if a run is short. "+
 		"A hit is a copy from a real ring in %s. Filling that is the writer's work, and is not timed.", e.Cache, storage)
-	if slices.ContainsFunc(e.Methods, isDirect) {
+	if slices.ContainsFunc(e.Methods, reader.Method.IsDirect) {
 		list.add("No PostgreSQL reads WAL with O_DIRECT: debug_io_direct = wal changes only its writes. " +
 			"The readers of such a server go through the page cache, and fetch more from the device than direct reads do here.")
 	}

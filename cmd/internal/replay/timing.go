@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/walsift/walsift/cmd/internal/bench"
@@ -43,7 +42,7 @@ func (e *experiment) time(ctx context.Context, report *Report) (err error) {
 		return nil
 	}
 	start, untimed := e.timedRange(report.StartLSN)
-	needsDevice := e.Cache == bench.Cold || slices.ContainsFunc(e.Methods, isDirect)
+	needsDevice := e.Cache == bench.Cold || slices.ContainsFunc(e.Methods, reader.Method.IsDirect)
 
 	e.OnProgress("preparing files", 0, 0)
 	plain, err := plaincopy.Plain(ctx, e.archive, start, report.EndLSN, needsDevice)
@@ -60,7 +59,7 @@ func (e *experiment) time(ctx context.Context, report *Report) (err error) {
 		if e.Cache == bench.Cold {
 			rig.evicted = plain.Paths
 		}
-		if slices.ContainsFunc(e.Methods, isDirect) && rusage.InMemory(plain.Paths[0]) {
+		if slices.ContainsFunc(e.Methods, reader.Method.IsDirect) && rusage.InMemory(plain.Paths[0]) {
 			e.warn("The files lie on a file system in memory, so direct reads reach no device.")
 		}
 		e.timed, e.copiedTo = true, plain.Dir
@@ -70,8 +69,6 @@ func (e *experiment) time(ctx context.Context, report *Report) (err error) {
 	}
 	return e.timeWrites(ctx, plain.Archive, report)
 }
-
-func isDirect(m reader.Method) bool { return strings.HasSuffix(m.String(), reader.Direct.String()) }
 
 // timedRange returns the first segment that the timings need, and the indexes of
 // the readers that start before the files do.

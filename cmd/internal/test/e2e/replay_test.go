@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -121,5 +123,48 @@ func TestReplayRemovesItsFilesOnCtrlC(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(temp); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
+	}
+}
+
+// Each write method syncs once for each flush, by its own call and no other. The
+// one further fsync is that of the zeroed file.
+func TestReplaySyncsOnceForEachFlush(t *testing.T) {
+	strace, wal := pgtest.Program(t, "strace"), filepath.Join(t.TempDir(), "wal")
+	if r := pgtest.Run(t, walsiftCommand("gen", "--out", wal, "--workload=messages", "--clients=2", "--tps=240", "--duration=1s")); r.Exit != 0 {
+		t.Fatal(r.Stderr)
+	}
+	for _, c := range []struct{ method, calls, flag string }{
+		{"fdatasync", "pwrite64 fdatasync", ""},
+		{"fsync", "pwrite64 fsync", ""},
+		{"dsync", "pwrite64", "O_DSYNC"},
+		{"direct", "pwrite64 fdatasync", "O_DIRECT"},
+		{"mmap", "msync", ""},
+	} {
+		log := filepath.Join(t.TempDir(), "log")
+		r := pgtest.Run(t, pgtest.Command(strace, "-f", "-o", log, "-e", "trace=openat,pwrite64,fsync,fdatasync,msync",
+			binary, "replay", wal, "--reader=logical", "--no-timings", "--format=json", "--write", c.method))
+		var report struct{ Flushes int }
+		if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil || r.Exit != 0 || report.Flushes < 100 {
+			t.Fatalf("%s: %d flushes, status %d, %v\n%s", c.method, report.Flushes, r.Exit, err, r.Stderr)
+		}
+		text, err := os.ReadFile(log)
+		check(t, err)
+
+		want := map[string]int{"pwrite64": 0, "fsync": 1, "fdatasync": 0, "msync": 0}
+		for call := range strings.FieldsSeq(c.calls) {
+			want[call] += report.Flushes
+		}
+		for call, n := range want {
+			if got := strings.Count(string(text), " "+call+"("); got != n {
+				t.Errorf("%s: %d calls of %s for %d flushes, want %d", c.method, got, call, report.Flushes, n)
+			}
+		}
+		var flag string
+		if m := regexp.MustCompile(`walsift-write-.*\b(O_DSYNC|O_DIRECT)\b`).FindSubmatch(text); m != nil {
+			flag = string(m[1])
+		}
+		if flag != c.flag {
+			t.Errorf("%s: the file is opened with %q, want %q", c.method, flag, c.flag)
+		}
 	}
 }
