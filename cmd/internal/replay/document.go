@@ -9,7 +9,8 @@ import (
 	"github.com/walsift/walsift/cmd/internal/units"
 )
 
-// The first two colours mean "without the ring" and "with the ring" throughout the page.
+// The first two colours mean "without the ring" and "with the ring" throughout the
+// page, so other bars start at these.
 const (
 	countsColor     = 2 // reads and hits
 	comparisonColor = 4 // predicted and measured
