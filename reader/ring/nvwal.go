@@ -76,7 +76,7 @@ func (s *schedule) discards(ctx context.Context, readers []Reader) steps {
 			continue
 		}
 		next := 1
-		walsender := session{schedule: s, ctx: ctx, reader: r, visit: func(q Request) bool {
+		walsender := session{schedule: s, ctx: ctx, reader: r, budget: r.maxRequests(s.Trace), visit: func(q Request) bool {
 			for ; next < len(d.times) && d.times[next] <= q.at; next++ {
 				d.positions[next] = min(d.positions[next], q.LSN)
 			}
