@@ -196,7 +196,7 @@ func otherCluster(st *store.Store, own xlog.Format, s route.Segment) (xlog.Forma
 func describeOtherCluster(own, other xlog.Format, s route.Segment) string {
 	whose := "another cluster"
 	if other.Version != own.Version {
-		whose += fmt.Sprintf(", of PostgreSQL %d", other.Version)
+		whose += fmt.Sprintf(", of PostgreSQL %v", other.Version)
 	}
 	return fmt.Sprintf("the file is from %s: its system identifier is %d, not %d; to read that cluster's WAL, give --start %v --timeline %d, or move it to a directory of its own",
 		whose, other.SystemID, own.SystemID, other.StartOf(s.Name.Segment), s.Timeline)

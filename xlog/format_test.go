@@ -37,7 +37,10 @@ func TestSegmentNames(t *testing.T) {
 }
 
 func TestVersionOf(t *testing.T) {
-	for magic, want := range map[uint16]Version{0: 0, 0xD093: 0, 0xD097: 10, 0xD106: 13, 0xD117: 0, 0xD118: 18, 0xD122: 19, 0xFFFF: 0} {
+	for magic, want := range map[uint16]Version{
+		0: 0, 0xD093: 0, 0xD097: 10, 0xD106: 13, 0xD117: 0, 0xD118: 18,
+		0xD119: 19 + prerelease, 0xD121: 19 + prerelease, 0xD122: 19, 0xD123: 20, 0xFFFF: 0,
+	} {
 		if got, ok := VersionOf(magic); got != want || ok != (want != 0) {
 			t.Errorf("%04X: got %v, want %v", magic, got, want)
 		}
@@ -72,6 +75,7 @@ func TestOverwriteFlagMovesAfter18(t *testing.T) {
 	for h, want := range map[PageHeader]bool{
 		{Magic: 0xD118, Flags: 0x8}: true, {Magic: 0xD118, Flags: 0x4}: false,
 		{Magic: 0xD11F, Flags: 0x4}: true, {Magic: 0xD119, Flags: 0x5}: false,
+		{Magic: 0xD122, Flags: 0x4}: true, {Magic: 0xD122, Flags: 0x8}: false, {Magic: 0xD122, Flags: 0x5}: true,
 	} {
 		if h.Overwrites() != want {
 			t.Errorf("%+v: want %t", h, want)

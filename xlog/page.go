@@ -17,11 +17,30 @@ const (
 	PageLong      PageFlags = 0x2 // the header is a segment's first
 )
 
+// Through 18 there are two more flags. 19 dropped the first, and gave its bit to the second.
 const (
-	pageRemovable  PageFlags = 0x4 // up to 18: no base backup was running
-	pageOverwrites PageFlags = 0x8 // moves to 0x4 after 18
-	allPageFlags             = PageContinues | PageLong | pageRemovable | pageOverwrites
+	pageRemovable        PageFlags = 0x4 // no base backup was running
+	pageOverwrites       PageFlags = 0x8 // see PageHeader.Overwrites
+	pageOverwritesFrom19 PageFlags = 0x4
 )
+
+// pageFlagsOf returns the flag that a major sets on every page unless a base backup is
+// running, and its flag for an overwritten continuation.
+func pageFlagsOf(v Version) (usual, overwrites PageFlags) {
+	if v < 19 {
+		return pageRemovable, pageOverwrites
+	}
+	return 0, pageOverwritesFrom19
+}
+
+// validPageFlags returns the flags that a page can have. Of a build that is not known,
+// it is all that any major has had.
+func validPageFlags(v Version) PageFlags {
+	if v < 19 || v > NewestVersion {
+		return PageContinues | PageLong | pageRemovable | pageOverwrites
+	}
+	return PageContinues | PageLong | pageOverwritesFrom19
+}
 
 // PageHeader opens every page (XLogPageHeaderData, XLogLongPageHeaderData).
 type PageHeader struct {
@@ -59,12 +78,14 @@ func ParsePageHeader(page []byte) (h PageHeader, ok bool) {
 // Overwrites reports whether the page stands where a record should have
 // continued, because a crash cut that record and the server wrote on.
 func (h *PageHeader) Overwrites() bool {
-	if h.Magic > NewestVersion.Magic() {
+	v, _ := VersionOf(h.Magic)
+	if v > NewestVersion {
 		// Development builds have the flag at either place, and the older
 		// meaning of 0x4 only ever met a record in flight with PageContinues.
 		return h.Flags&(pageRemovable|pageOverwrites) != 0 && h.Flags&PageContinues == 0
 	}
-	return h.Flags&pageOverwrites != 0
+	_, overwrites := pageFlagsOf(v)
+	return h.Flags&overwrites != 0
 }
 
 // CheckPage tests that h belongs at position at in WAL of this format, and
@@ -81,7 +102,7 @@ func (f Format) CheckPage(h *PageHeader, at LSN) error {
 	}
 	long := h.Flags&PageLong != 0
 	switch {
-	case h.Flags&^allPageFlags != 0, !long && at == f.SegmentStart(at):
+	case h.Flags&^validPageFlags(f.Version) != 0, !long && at == f.SegmentStart(at):
 		return fail(BadPageFlags, uint64(h.Flags), 0)
 	case long && f.SystemID != 0 && h.SystemID != f.SystemID:
 		return fail(BadSystemID, h.SystemID, f.SystemID)

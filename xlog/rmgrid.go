@@ -37,7 +37,7 @@ var rmgrNames = [...]string{
 	"XLOG", "Transaction", "Storage", "CLOG", "Database", "Tablespace", "MultiXact", "RelMap",
 	"Standby", "Heap2", "Heap", "Btree", "Hash", "Gin", "Gist", "Sequence", "SPGist", "BRIN",
 	"CommitTs", "ReplicationOrigin", "Generic", "LogicalMessage",
-	"XLOG2", // after 18; ids are never reused
+	"XLOG2", // in the betas of 19, but not in its release
 }
 
 // String returns the name that pg_waldump prints, such as Heap or custom128.

@@ -1,21 +1,34 @@
 package xlog
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // Version is a PostgreSQL major version. WAL does not record the minor.
+//
+// The betas and development builds of 19 have a Version of their own, which is
+// above every release's, because their records are not those of 19.0.
 type Version uint8
 
-// The majors whose payloads package rmgr can decode. For 10 to 12, and for
-// anything newer, only the framing of pages and records is known.
+// The majors whose payloads package rmgr can decode. For 10 to 12, for betas
+// and for anything newer, only the framing of pages and records is known.
+// NewestVersion grows as majors are added.
 const (
 	OldestVersion Version = 13
-	NewestVersion Version = 18
+	NewestVersion Version = 19
 )
 
 const oldestFraming Version = 10
 
 // magics holds XLOG_PAGE_MAGIC for each major from oldestFraming on.
-var magics = [...]uint16{0xD097, 0xD098, 0xD101, 0xD106, 0xD10D, 0xD110, 0xD113, 0xD116, 0xD118}
+var magics = [...]uint16{0xD097, 0xD098, 0xD101, 0xD106, 0xD10D, 0xD110, 0xD113, 0xD116, 0xD118, 0xD122}
+
+// prerelease is added to a major for the builds that came before its release.
+const prerelease Version = 0x80
+
+// firstPrerelease is the oldest major whose betas are told from noise by their magic.
+const firstPrerelease Version = 19
 
 // lastMagic bounds the magics taken for a future major, so that not every file
 // passes for WAL. They have grown by about four a year.
@@ -24,13 +37,14 @@ const lastMagic = 0xD1FF
 // VersionOf returns the major that writes a page magic. Every magic newer than
 // [NewestVersion]'s gives the number after it.
 func VersionOf(magic uint16) (v Version, ok bool) {
-	for i, m := range magics {
-		if m == magic {
-			return oldestFraming + Version(i), true
-		}
-	}
-	if magic > NewestVersion.Magic() && magic <= lastMagic {
-		return NewestVersion + 1, true
+	i, released := slices.BinarySearch(magics[:], magic)
+	switch v = oldestFraming + Version(i); {
+	case released:
+		return v, true
+	case v >= firstPrerelease && v <= NewestVersion:
+		return v + prerelease, true
+	case v > NewestVersion && magic <= lastMagic:
+		return v, true
 	}
 	return 0, false
 }
@@ -48,8 +62,12 @@ func (v Version) Magic() uint16 {
 func (v Version) HasPayloads() bool { return v >= OldestVersion && v <= NewestVersion }
 
 func (v Version) String() string {
-	if v > NewestVersion {
-		return strconv.Itoa(int(v)) + " or later"
+	number := strconv.Itoa(int(v &^ prerelease))
+	switch {
+	case v&prerelease != 0:
+		return number + " beta"
+	case v > NewestVersion:
+		return number + " or later"
 	}
-	return strconv.Itoa(int(v))
+	return number
 }

@@ -172,13 +172,14 @@ func (w *Writer) beginPage(continues bool, remaining int64) (err error) {
 	}
 	le := binary.LittleEndian
 	var h [LongPageHeaderSize]byte
-	flags, size := pageRemovable, w.format.HeaderSize(w.pos)
+	flags, overwrites := pageFlagsOf(w.format.Version)
+	size := w.format.HeaderSize(w.pos)
 	if continues {
 		flags |= PageContinues
 		le.PutUint32(h[16:], uint32(remaining))
 	}
 	if w.abandoned {
-		flags, w.abandoned = flags|pageOverwrites, false
+		flags, w.abandoned = flags|overwrites, false
 	}
 	if size == LongPageHeaderSize {
 		if w.file, err = w.create(w.format.SegmentName(w.timeline, w.pos)); err != nil {

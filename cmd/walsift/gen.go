@@ -34,7 +34,7 @@ The damage bad-crc, bad-back-link or torn-record is done to the first record at 
 		Flags: []cli.Flag{
 			outFlag(),
 			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "workload", Usage: "the `KIND` of transaction: " + cmdline.OrList(workloads)}, Words: workloads, Closed: true},
-			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "pg", Usage: "PostgreSQL's `MAJOR` version", Value: xlog.NewestVersion.String()}, Words: majors, Closed: true},
+			&cmdline.WordFlag{StringFlag: &cli.StringFlag{Name: "pg", Usage: "PostgreSQL's `MAJOR` version", Value: "18"}, Words: majors, Closed: true},
 			&cli.StringFlag{Name: "segment-size", Usage: "the `SIZE` of a segment, a power of two from 1MB to 1GB", Value: "16MB"},
 			&cli.StringFlag{Name: "clients", Usage: "simulate `N` clients", Value: "16"},
 			&cli.Float64Flag{Name: "tps", Usage: "commit `N` times a second", DefaultText: "7400; 100 for busy-table"},

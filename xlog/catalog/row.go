@@ -44,9 +44,9 @@ func catalogOfOID(oid xlog.OID) catalogKind {
 // belong to. A catalog that was rewritten has an ordinary relfilenode, so only its
 // rows show what it is.
 func catalogOfWidth(v xlog.Version, rel xlog.Relation, n int) catalogKind {
-	switch {
+	switch l := layoutOf(v); {
 	case rel.Database == 0:
-		if v.HasPayloads() && n == [...]int{14, 14, 16, 17, 18, 18}[v-xlog.OldestVersion] {
+		if n == l.databaseColumns {
 			return pgDatabase
 		}
 	case rel.FileNode < xlog.FirstUserOID:
@@ -55,9 +55,9 @@ func catalogOfWidth(v xlog.Version, rel xlog.Relation, n int) catalogKind {
 		return toastTable
 	case n == 4:
 		return pgNamespace
-	case n == 20 && v < 15, n == 21 && v >= 15:
+	case n == l.indexColumns:
 		return pgIndex
-	case n == 33 && v < 18, n == 34 && v >= 18:
+	case n == l.classColumns:
 		return pgClass
 	}
 	return notCatalog
@@ -97,16 +97,16 @@ func (r row) hasName() bool {
 func (r row) isValid(v xlog.Version, kind catalogKind) bool {
 	switch kind {
 	case pgClass:
-		if len(r) < classFlagsOffset(v)+classTailSize || !r.hasName() {
+		if len(r) < layoutOf(v).classFlags+classTailSize || !r.hasName() {
 			return false
 		}
-		flags := r[classFlagsOffset(v):]
+		flags := r[layoutOf(v).classFlags:]
 		booleans, persistence, relkind := flags[0]|flags[1], flags[2], flags[3]
-		return booleans <= 1 && strings.IndexByte("put", persistence) >= 0 && strings.IndexByte("riStvmcfpI", relkind) >= 0
+		return booleans <= 1 && strings.IndexByte("put", persistence) >= 0 && strings.IndexByte(layoutOf(v).relkinds, relkind) >= 0
 	case pgNamespace:
 		return r.hasName()
 	case pgDatabase:
-		return len(r) >= connectionLimitOffset(v)+4 && r.hasName()
+		return len(r) >= layoutOf(v).connectionLimit+4 && r.hasName()
 	case pgIndex:
 		// indkey follows the flags: an array of one dimension, no nulls and type int2.
 		const int2 = 21
@@ -130,14 +130,6 @@ func fitsNamespace(size int) bool {
 	}
 }
 
-// classFlagsOffset is that of relhasindex. 18 put relallfrozen before it.
-func classFlagsOffset(v xlog.Version) int {
-	if v >= 18 {
-		return 116
-	}
-	return 112
-}
-
 const classTailSize = 28 // from relhasindex to the end of relminmxid
 
 // classRow is what matters here of a row of pg_class.
@@ -152,7 +144,7 @@ type classRow struct {
 // class reads a row of the pg_class whose file is in. That file is always in
 // the database's default tablespace.
 func (r row) class(v xlog.Version, in xlog.Relation) classRow {
-	flags := r[classFlagsOffset(v):]
+	flags := r[layoutOf(v).classFlags:]
 	c := classRow{
 		version:   version{name: r.name(), schema: r.oidAt(68), kind: kindOf(flags[3]), unlogged: flags[2] == 'u'},
 		key:       objectKey{pgClass, in.Database, r.oid()},
@@ -190,19 +182,10 @@ func kindOf(relkind byte) Kind {
 	return Unknown
 }
 
-// connectionLimitOffset is that of datconnlimit. 15 moved the locale names
-// behind it.
-func connectionLimitOffset(v xlog.Version) int {
-	if v >= 15 {
-		return 80
-	}
-	return 208
-}
-
 // invalidDatabase reports whether a row of pg_database has datconnlimit -2, which
 // DROP DATABASE sets before it does anything else.
 func (r row) invalidDatabase(v xlog.Version) bool {
-	return int32(r.oidAt(connectionLimitOffset(v))) == -2
+	return int32(r.oidAt(layoutOf(v).connectionLimit)) == -2
 }
 
 const (

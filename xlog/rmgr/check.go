@@ -71,6 +71,9 @@ func isUsualPrune(r *xlog.Record) bool {
 		return counted && 4*int(le.Uint16(main[4:]))+2*int(le.Uint16(main[6:])) <= len(data)
 	}
 	flags := PruneFlags(main[1])
+	if r.Version >= 19 { // a word, of which only the low byte matters here
+		flags = PruneFlags(main[0])
+	}
 	if flags&(PruneHasPlans|PruneHasRedirects|PruneHasDead) != PruneHasRedirects || len(data) < 2 {
 		return false
 	}

@@ -30,6 +30,9 @@ func (p *Checkpoint) fields(w *jsonWriter, l line) line {
 	if w.v >= 17 {
 		l = l.str(`,"wal_level":`).quotedName(p.WALLevel.String())
 	}
+	if w.v >= 19 {
+		l = l.str(`,"logical_decoding":`).bool(p.LogicalDecoding)
+	}
 	l = l.str(`,"next_full_xid":`).quotedID(uint64(p.NextXID))
 	l = l.str(`,"next_oid":`).u32(uint32(p.NextOID))
 	l = l.str(`,"next_multixact":`).u32(uint32(p.NextMulti))
@@ -1122,9 +1125,14 @@ func (p *hashVacuum) fields(w *jsonWriter, l line) line {
 	return l
 }
 
+func (p *logicalDecodingChange) fields(w *jsonWriter, l line) line {
+	l = l.str(`,"logical_decoding":`).bool(p.on)
+	return l
+}
+
 func (p *multiXactCreate) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"multixact":`).u32(p.id)
-	l = l.str(`,"member_offset":`).u32(p.offset)
+	l = l.str(`,"member_offset":`).i64(int64(p.offset))
 	if len(p.members) > 0 {
 		l = l.str(`,"members":`)
 		start := len(l)
@@ -1145,10 +1153,14 @@ func (p *multiXactMember) fields(w *jsonWriter, l line) line {
 
 func (p *multiXactTruncate) fields(w *jsonWriter, l line) line {
 	l = l.str(`,"oldest_multixact_database":`).u32(uint32(p.database))
-	l = l.str(`,"start_multixact":`).u32(p.start)
+	if w.v < 19 {
+		l = l.str(`,"start_multixact":`).u32(p.start)
+	}
 	l = l.str(`,"end_multixact":`).u32(p.end)
-	l = l.str(`,"start_member_offset":`).u32(p.startMember)
-	l = l.str(`,"end_member_offset":`).u32(p.endMember)
+	if w.v < 19 {
+		l = l.str(`,"start_member_offset":`).u32(p.startMember)
+	}
+	l = l.str(`,"end_member_offset":`).i64(int64(p.endMember))
 	return l
 }
 

@@ -34,8 +34,8 @@ func (w *textWriter) ginPage(p ginPage) *textWriter {
 	return w.str("isdata: ").flag(p.data).str(" isleaf: ").flag(p.leaf)
 }
 
-// ginImage says whether block 0 has a page image. pg_waldump then says so and
-// leaves out the block's data, even where there is some.
+// ginImage says whether block 0 has a page image. pg_waldump then leaves out
+// the block's data, even where there is some. Through 18 it says why.
 type ginImage struct{ present, apply bool }
 
 func ginImageOf(r *xlog.Record) ginImage {
@@ -46,7 +46,20 @@ func ginImageOf(r *xlog.Record) ginImage {
 }
 
 func (w *textWriter) ginImage(im ginImage) {
-	w.either(im.apply, " (full page image)", " (full page image, for WAL verification)")
+	if w.v < 19 {
+		w.either(im.apply, " (full page image)", " (full page image, for WAL verification)")
+	}
+}
+
+// noBlock stands where there is no page to link to (InvalidBlockNumber).
+const noBlock = ^xlog.BlockNumber(0)
+
+// ginLink appends a label and a block number, unless there is no such page.
+func (w *textWriter) ginLink(label string, n xlog.BlockNumber) *textWriter {
+	if n != noBlock {
+		w.str(label).blockNumber(n)
+	}
+	return w
 }
 
 // ginInsert adds to a page a key, a downlink or TIDs (ginxlogInsert).
@@ -200,7 +213,12 @@ func (p *ginSplit) decode(c *cursor) {
 	p.page, p.root = ginPageOf(flags), flags&4 != 0
 }
 
-func (p *ginSplit) text(w *textWriter) { w.str("isrootsplit: ").flag(p.root).char(' ').ginPage(p.page) }
+func (p *ginSplit) text(w *textWriter) {
+	w.str("isrootsplit: ").flag(p.root).char(' ').ginPage(p.page)
+	if w.v >= 19 && p.leftChild != noBlock {
+		w.str(" children: ").blockNumber(p.leftChild).char('/').blockNumber(p.rightChild)
+	}
+}
 
 // ginDeletePage takes an empty page out of a posting tree (ginxlogDeletePage).
 type ginDeletePage struct {
@@ -255,7 +273,11 @@ func (p *ginUpdateMeta) decode(c *cursor) {
 	p.prevTail, p.right, p.tuples = c.blockNumber(), c.blockNumber(), c.i32()
 }
 
-func (*ginUpdateMeta) text(*textWriter) {}
+func (p *ginUpdateMeta) text(w *textWriter) {
+	if w.v >= 19 {
+		w.str("ntuples: ").i32(p.tuples).ginLink(" prevTail: ", p.prevTail).ginLink(" newRightlink: ", p.right)
+	}
+}
 
 // ginInsertListPage adds a page to the pending list (ginxlogInsertListPage).
 type ginInsertListPage struct {
@@ -264,7 +286,12 @@ type ginInsertListPage struct {
 }
 
 func (p *ginInsertListPage) decode(c *cursor) { *p = ginInsertListPage{c.blockNumber(), c.i32()} }
-func (*ginInsertListPage) text(*textWriter)   {}
+
+func (p *ginInsertListPage) text(w *textWriter) {
+	if w.v >= 19 {
+		w.str("ntuples: ").i32(p.tuples).ginLink(" rightlink: ", p.right)
+	}
+}
 
 // ginDeleteListPages removes pages from the pending list's head (ginxlogDeleteListPages).
 type ginDeleteListPages struct {

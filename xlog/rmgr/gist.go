@@ -8,7 +8,7 @@ var gistOps = []opSpec{
 	{0x20, "PAGE_REUSE", always, payloadOf[gistReuse]},
 	{0x30, "PAGE_SPLIT", always, payloadOf[gistSplit]},
 	{0x60, "PAGE_DELETE", always, payloadOf[gistPageDelete]},
-	{0x70, "ASSIGN_LSN", always, payloadOf[empty]},
+	{0x70, "ASSIGN_LSN", through(18), payloadOf[empty]},
 }
 
 // gistUpdate removes and adds tuples on a page (gistxlogPageUpdate).

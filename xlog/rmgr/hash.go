@@ -28,7 +28,11 @@ type hashInitMeta struct {
 func (p *hashInitMeta) decode(c *cursor) { *p = hashInitMeta{c.f64(), c.oid(), c.u16()} }
 
 func (p *hashInitMeta) text(w *textWriter) {
-	w.str("num_tuples ").float(p.tuples, 'g').str(", fillfactor ").u16(p.fillFactor)
+	w.str("num_tuples ").float(p.tuples, 'g')
+	if w.v >= 19 {
+		w.str(", procid ").oid(p.function)
+	}
+	w.str(", fillfactor ").u16(p.fillFactor)
 }
 
 // hashInitBitmap writes its first bitmap page (xl_hash_init_bitmap_page).
@@ -75,7 +79,11 @@ func (p *hashSplitAllocate) decode(c *cursor) {
 }
 
 func (p *hashSplitAllocate) text(w *textWriter) {
-	w.str("new_bucket ").u32(p.bucket).str(", meta_page_masks_updated ").flag(p.masksUpdated)
+	w.str("new_bucket ").u32(p.bucket)
+	if w.v >= 19 {
+		p.flags.text(w.str(", "))
+	}
+	w.str(", meta_page_masks_updated ").flag(p.masksUpdated)
 	w.str(", issplitpoint_changed ").flag(p.splitPointChanged)
 }
 
@@ -119,6 +127,9 @@ func (p *hashSqueeze) decode(c *cursor) {
 
 func (p *hashSqueeze) text(w *textWriter) {
 	p.move.text(w.str("prevblkno ").blockNumber(p.prev).str(", nextblkno ").blockNumber(p.next).str(", "))
+	if w.v >= 19 {
+		w.str(", is_previous ").flag(p.toPrev)
+	}
 }
 
 // hashDelete removes index tuples from a page (xl_hash_delete).

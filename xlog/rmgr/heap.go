@@ -69,6 +69,7 @@ const (
 	DeleteContainsOldKey                      // OldTuple has the key columns, and the others are null
 	DeleteIsSuper                             // it cancels a speculative insert, and no row is lost
 	DeleteIsPartitionMove                     // an UPDATE moves the row to another partition
+	DeleteNoLogical                           // REPACK (CONCURRENTLY) repeats a delete in its new copy of the table, from 19
 )
 
 func (p *HeapDelete) decode(c *cursor) {

@@ -13,7 +13,7 @@ var heap2Ops = []opSpec{
 	{0x30, "CLEANUP_INFO", through(13), payloadOf[HeapCleanupInfo]},
 	{0x30, "FREEZE_PAGE", between(14, 16), payloadOf[HeapFreeze]},
 	{0x30, "PRUNE_VACUUM_CLEANUP", from(17), payloadOf[HeapPruneFreeze]},
-	{0x40, "VISIBLE", always, payloadOf[HeapVisible]},
+	{0x40, "VISIBLE", through(18), payloadOf[HeapVisible]},
 	{0x50, "MULTI_INSERT", always, payloadOf[HeapMultiInsert]},
 	{0x60, "LOCK_UPDATED", always, payloadOf[HeapLock]},
 	{0x70, "NEW_CID", always, payloadOf[HeapNewCID]},
@@ -66,12 +66,16 @@ func (p *HeapMultiInsert) text(w *textWriter) {
 		return
 	}
 	w.str("ntuples: ").u16(p.Count).str(", flags: 0x").hex2(uint8(p.Flags))
+	if w.v >= 19 && p.Flags&InsertAllFrozenSet != 0 {
+		w.visibilityFlags(VisibleAllVisible | VisibleAllFrozen)
+	}
 	if p.listed {
 		writeArray(w.str(", offsets:"), p.Offsets)
 	}
 }
 
-// HeapVisible sets a page's bits in the visibility map (xl_heap_visible).
+// HeapVisible sets a page's bits in the visibility map, through 18 (xl_heap_visible).
+// From 19 a [HeapPruneFreeze] or a [HeapMultiInsert] does that, and has the map's page as block 1.
 type HeapVisible struct {
 	ConflictHorizon xlog.XID     `wal:"conflict_horizon"`
 	Flags           VisibleFlags `wal:"flags"`
@@ -92,6 +96,9 @@ func (p *HeapVisible) decode(c *cursor) { *p = HeapVisible{c.xid(), VisibleFlags
 func (p *HeapVisible) text(w *textWriter) {
 	w.key("cutoff xid ", "snapshotConflictHorizon: ").xid(p.ConflictHorizon).key(" flags 0x", ", flags: 0x").hex2(uint8(p.Flags))
 }
+
+// visibilityFlags appends the bits that a record of 19 or later sets in the visibility map.
+func (w *textWriter) visibilityFlags(flags VisibleFlags) { w.str(", vm_flags: 0x").hex2(uint8(flags)) }
 
 // HeapNewCID gives logical decoding a catalog row's command ids (xl_heap_new_cid).
 type HeapNewCID struct {

@@ -36,7 +36,7 @@ const (
 	OpHeapConfirm
 	OpHeapLock
 	OpHeapLockUpdated
-	OpHeapVisible
+	OpHeapVisible // through 18
 	OpHeapNewCID
 	OpHeapRewrite
 	OpHeapClean              // 13

@@ -83,7 +83,7 @@ func TestOps(t *testing.T) {
 		{18, xlog.RmgrGeneric, 0x70, "Generic/Generic", true},
 		{18, 255, 0xF0, "custom255/UNKNOWN (f0)", false},
 		{12, xlog.RmgrHeap, 0x00, "Heap/UNKNOWN (0)", false},
-		{19, xlog.RmgrXLOG, 0x00, "XLOG/UNKNOWN (0)", false},
+		{xlog.NewestVersion + 1, xlog.RmgrXLOG, 0x00, "XLOG/UNKNOWN (0)", false},
 	} {
 		op := OpOf(record(c.v, c.id, c.info, nil))
 		name, known := Name(c.v, c.id, c.info)

@@ -163,6 +163,7 @@ func (p *HeapFreeze) text(w *textWriter) {
 }
 
 // HeapPruneFreeze prunes, freezes and vacuums a page, from 17 (xl_heap_prune).
+// From 19 it also sets the page's bits in the visibility map, and may do nothing else.
 type HeapPruneFreeze struct {
 	Flags           PruneFlags   `wal:"flags"`
 	ConflictHorizon xlog.XID     `wal:"conflict_horizon" if:"p.Flags&PruneHasHorizon != 0"`
@@ -186,12 +187,18 @@ const (
 	PruneHasRedirects
 	PruneHasDead
 	PruneHasUnused
+	PruneAllVisible // the page's bit in the visibility map is set, from 19
+	PruneAllFrozen  // and its all-frozen bit too
 )
 
 func (p *HeapPruneFreeze) decode(c *cursor) {
-	c.pad(1) // a field that the server never sets
-	p.Flags, p.ConflictHorizon = PruneFlags(c.u8()), 0
-	p.IsCatalog = p.Flags&PruneIsCatalog != 0
+	if c.v >= 19 {
+		p.Flags = PruneFlags(c.u16())
+	} else {
+		c.pad(1) // a field that the server never sets
+		p.Flags = PruneFlags(c.u8())
+	}
+	p.ConflictHorizon, p.IsCatalog = 0, p.Flags&PruneIsCatalog != 0
 	if p.Flags&PruneHasHorizon != 0 {
 		p.ConflictHorizon = c.xid()
 	}
@@ -222,7 +229,14 @@ func (p *HeapPruneFreeze) text(w *textWriter) {
 		l = l.str("snapshotConflict").str("Horizon: ").xid(p.ConflictHorizon)
 	}
 	w.b = l.str(", isCatalogRel: ") // With no horizon, the text does start with a comma.
-	if w.flag(p.IsCatalog); !p.listed {
+	w.flag(p.IsCatalog)
+	switch p.Flags & (PruneAllVisible | PruneAllFrozen) {
+	case PruneAllVisible:
+		w.visibilityFlags(VisibleAllVisible)
+	case PruneAllVisible | PruneAllFrozen:
+		w.visibilityFlags(VisibleAllVisible | VisibleAllFrozen)
+	}
+	if !p.listed {
 		return
 	}
 	w.b = w.b.str(", nplans: ").count(len(p.Plans)).str(", nredirected: ").count(len(p.Redirected)).

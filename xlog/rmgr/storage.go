@@ -59,6 +59,7 @@ const (
 var tablespaceDirs = [xlog.NewestVersion + 1]string{
 	13: "PG_13_202007201", 14: "PG_14_202107181", 15: "PG_15_202209061",
 	16: "PG_16_202307071", 17: "PG_17_202406281", 18: "PG_18_202506291",
+	19: "PG_19_202610061",
 }
 
 // path appends where a relation's main fork lies in the data directory.

@@ -138,9 +138,15 @@ func (w *textWriter) spacedHex(data []byte) {
 	w.str(mark)
 }
 
+// lsn appends a position. From 19 its lower half has all eight digits.
 func (w *textWriter) lsn(l xlog.LSN) *textWriter {
-	w.b = l.Append(w.b)
-	return w
+	if w.v < 19 {
+		w.b = l.Append(w.b)
+		return w
+	}
+	w.b = (l &^ math.MaxUint32).Append(w.b)
+	w.b = w.b[:len(w.b)-len("0")]
+	return w.hex2(uint8(l >> 24)).hex2(uint8(l >> 16)).hex2(uint8(l >> 8)).hex2(uint8(l))
 }
 
 func (w *textWriter) fullXID(x FullXID) *textWriter {

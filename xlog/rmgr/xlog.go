@@ -15,8 +15,10 @@ var xlogOps = []opSpec{
 	{0x90, "END_OF_RECOVERY", always, payloadOf[EndOfRecovery]},
 	{0xA0, "FPI_FOR_HINT", always, payloadOf[empty]},
 	{0xB0, "FPI", always, payloadOf[empty]},
+	{0xC0, "ASSIGN_LSN", from(19), payloadOf[empty]},
 	{0xD0, "OVERWRITE_CONTRECORD", always, payloadOf[overwriteContrecord]},
 	{0xE0, "CHECKPOINT_REDO", from(17), payloadOf[CheckpointRedo]},
+	{0xF0, "LOGICAL_DECODING_STATUS_CHANGE", from(19), payloadOf[logicalDecodingChange]},
 }
 
 // WALLevel is a value of the setting wal_level.
@@ -53,7 +55,8 @@ type Checkpoint struct {
 	Timeline            xlog.Timeline `wal:"timeline"`
 	PrevTimeline        xlog.Timeline `wal:"prev_timeline"`
 	FullPageWrites      bool          `wal:"full_page_writes"`
-	WALLevel            WALLevel      `wal:"wal_level" if:"w.v >= 17"` // from 17; zero before, whatever the setting was
+	WALLevel            WALLevel      `wal:"wal_level" if:"w.v >= 17"`        // from 17; zero before, whatever the setting was
+	LogicalDecoding     bool          `wal:"logical_decoding" if:"w.v >= 19"` // from 19, where a logical slot turns it on
 	NextXID             FullXID       `wal:"next_full_xid"`
 	NextOID             xlog.OID      `wal:"next_oid"`
 	NextMulti           MultiXactID   `wal:"next_multixact"`
@@ -76,8 +79,9 @@ func (p *Checkpoint) decode(c *cursor) {
 		c.align(4)
 		p.WALLevel = WALLevel(c.u32())
 	}
+	p.LogicalDecoding = c.v >= 19 && c.bool()
 	c.align(8)
-	p.NextXID, p.NextOID, p.NextMulti, p.NextMultiOffset = c.fullXID(), c.oid(), MultiXactID(c.u32()), uint64(c.u32())
+	p.NextXID, p.NextOID, p.NextMulti, p.NextMultiOffset = c.fullXID(), c.oid(), MultiXactID(c.u32()), c.memberOffset()
 	p.OldestXID, p.OldestXIDDatabase, p.OldestMulti, p.OldestMultiDatabase = c.xid(), c.oid(), MultiXactID(c.u32()), c.oid()
 	c.align(8)
 	p.Time = Timestamp(c.u64()-epoch) * 1e6 // Alone in WAL, this one is in Unix seconds.
@@ -89,6 +93,9 @@ func (p *Checkpoint) text(w *textWriter) {
 	w.str("; fpw ").either(p.FullPageWrites, "true", "false")
 	if w.v >= 17 {
 		w.str("; wal_level ").str(p.WALLevel.String())
+	}
+	if w.v >= 19 {
+		w.str("; logical decoding ").either(p.LogicalDecoding, "true", "false")
 	}
 	w.str("; xid ").fullXID(p.NextXID).str("; oid ").oid(p.NextOID)
 	w.str("; multi ").u32(uint32(p.NextMulti)).str("; offset ").u64(p.NextMultiOffset)
@@ -162,6 +169,15 @@ type fpwChange struct {
 
 func (p *fpwChange) decode(c *cursor)   { p.on = c.bool() }
 func (p *fpwChange) text(w *textWriter) { w.either(p.on, "true", "false") }
+
+// logicalDecodingChange starts or stops the logging that logical decoding needs. From 19
+// the first logical slot does so at wal_level replica.
+type logicalDecodingChange struct {
+	on bool `wal:"logical_decoding"`
+}
+
+func (p *logicalDecodingChange) decode(c *cursor)   { p.on = c.bool() }
+func (p *logicalDecodingChange) text(w *textWriter) { w.either(p.on, "true", "false") }
 
 // EndOfRecovery is a promotion to a new timeline (xl_end_of_recovery).
 type EndOfRecovery struct {

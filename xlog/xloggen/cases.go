@@ -152,7 +152,11 @@ func (g *Generator) writeHistory(parent xlog.Timeline) {
 	if len(g.history) > 0 {
 		g.history = append(g.history, '\n')
 	}
-	g.history = fmt.Appendf(g.history, "%d\t%v\tno recovery target specified\n", parent, g.summary.End)
+	switchPoint := g.summary.End.String()
+	if g.format.Version >= 19 {
+		switchPoint = fmt.Sprintf("%X/%08X", uint32(g.summary.End>>32), uint32(g.summary.End))
+	}
+	g.history = fmt.Appendf(g.history, "%d\t%s\tno recovery target specified\n", parent, switchPoint)
 	file, err := g.files.create(fmt.Sprintf("%08X.history", g.timeline))
 	if err == nil {
 		_, err = file.Write(g.history)

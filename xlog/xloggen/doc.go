@@ -1,4 +1,4 @@
-// Package xloggen makes up WAL for PostgreSQL 13 to 18 without a server: the
+// Package xloggen makes up WAL for PostgreSQL 13 to 19 without a server: the
 // same bytes for the same options, at any segment size. Package xlogtest wraps
 // it for Go tests.
 //

@@ -12,9 +12,12 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
+// defaultVersion does not follow the newest major, so that a seed keeps its bytes.
+const defaultVersion xlog.Version = 18
+
 // Options describe the cluster whose WAL is made up. The zero value is ready.
 type Options struct {
-	Version     xlog.Version // 13 to 18; the newest if zero
+	Version     xlog.Version // 13 to 19; 18 if zero
 	SegmentSize int          // 16 MB if zero
 	SystemID    uint64       // made from Seed if zero
 	Seed        uint64
@@ -86,7 +89,7 @@ func Generate(create func(name string) (io.WriteCloser, error), o Options, steps
 func newGenerator(create func(name string) (io.WriteCloser, error), o Options) (*Generator, error) {
 	g := &Generator{options: o, random: rand.New(rand.NewPCG(o.Seed, 0)), cluster: newCluster()}
 	g.format = xlog.Format{
-		Version:     cmp.Or(o.Version, xlog.NewestVersion),
+		Version:     cmp.Or(o.Version, defaultVersion),
 		SegmentSize: cmp.Or(o.SegmentSize, xlog.DefaultSegmentSize),
 		PageSize:    xlog.DefaultPageSize,
 		// As from initdb, the upper half is a time in seconds.

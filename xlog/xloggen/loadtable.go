@@ -138,7 +138,11 @@ func (t *loadTable) prune(row int) {
 	var m []byte
 	t.data = t.data[:0]
 	if g.format.Version >= 17 {
-		m = le.AppendUint32(append(g.main, 0, byte(rmgr.PruneCleanupLock|rmgr.PruneHasHorizon|rmgr.PruneHasRedirects)), horizon)
+		flags := uint16(rmgr.PruneCleanupLock | rmgr.PruneHasHorizon | rmgr.PruneHasRedirects)
+		if g.format.Version < 19 { // they were the second byte, after one that is unused
+			flags <<= 8
+		}
+		m = le.AppendUint32(le.AppendUint16(g.main, flags), horizon)
 		t.data = le.AppendUint16(t.data, 1)
 	} else {
 		m = le.AppendUint16(le.AppendUint16(le.AppendUint32(g.main, horizon), 1), 0)

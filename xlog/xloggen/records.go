@@ -16,7 +16,7 @@ var le = binary.LittleEndian
 // firstTime is when the made-up server starts.
 var firstTime = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// The operations written, which have the same numbers from 13 to 18.
+// The operations written, which have the same numbers from 13 to 19.
 const (
 	opCheckpointOnline = 0x10
 	opNoop             = 0x20
@@ -188,9 +188,17 @@ func (g *Generator) Checkpoint() {
 
 	const fullPageWrites, nextOID, oldestXID = 1, 24576, 700
 	m := appendUint32s(le.AppendUint64(g.main, uint64(g.redo)), uint32(g.timeline), uint32(g.timeline), fullPageWrites)
-	m = le.AppendUint64(le.AppendUint32(m, g.walLevel()), uint64(g.nextXID))
-	// The next multixact and offset, the oldest xid and multixact with their databases, and padding.
-	m = appendUint32s(m, nextOID, 1, 0, oldestXID, 1, 1, 1, 0)
+	m = le.AppendUint32(m, g.walLevel())
+	// After the next xid come the next OID, multixact and offset, and then the oldest xid and
+	// multixact with their databases.
+	if g.format.Version >= 19 {
+		const logicalDecoding = 1
+		m = le.AppendUint64(appendUint32s(m, logicalDecoding, 0), uint64(g.nextXID))
+		m = appendUint32s(le.AppendUint64(appendUint32s(m, nextOID, 1), 1), oldestXID, 1, 1, 1)
+	} else {
+		const padding = 0
+		m = appendUint32s(le.AppendUint64(m, uint64(g.nextXID)), nextOID, 1, 0, oldestXID, 1, 1, 1, padding)
+	}
 	m = le.AppendUint64(m, uint64(firstTime.Add(g.now).Unix()))
 	g.emit(xlog.RmgrXLOG, opCheckpointOnline, 0, appendUint32s(m, 0, 0, uint32(oldest), 0))
 }

@@ -64,10 +64,14 @@ func segmentsIn(dir string) iter.Seq[string] {
 	}
 }
 
+// defaultVersion words a failure until WAL shows its major. It is the newest one whose
+// messages are compared with the released program's.
+const defaultVersion xlog.Version = 18
+
 // Target is what pg_waldump would read.
 type Target struct {
 	Dir        string
-	Format     xlog.Format // with the newest major if no file names one
+	Format     xlog.Format // with defaultVersion if no file names one
 	Timeline   xlog.Timeline
 	Start, End xlog.LSN
 }
@@ -76,7 +80,7 @@ type Target struct {
 // [*Failure] wherever that would before its first record.
 func Locate(o *Options, path, pgdata string, operands []string) (*Target, error) {
 	t := &Target{Timeline: cmp.Or(o.Timeline, 1), Start: o.Start, End: o.End}
-	t.Format.Version = xlog.NewestVersion
+	t.Format.Version = defaultVersion
 	if len(operands) > 2 {
 		return nil, t.misuse(`too many command-line arguments (first is "%s")`, operands[2])
 	}

@@ -58,7 +58,7 @@ func (o *Options) Set(name, value string) error {
 		rel.FileNode = xlog.OID(in.slash().number(10))
 		if o.Filter.Relation = &rel; in.failed || rel.Tablespace == 0 || rel.FileNode == 0 {
 			return &Failure{
-				Version: xlog.NewestVersion, Misuse: true, Message: fmt.Sprintf(`invalid relation specification: "%s"`, value),
+				Version: defaultVersion, Misuse: true, Message: fmt.Sprintf(`invalid relation specification: "%s"`, value),
 				Detail: `Expecting "tablespace OID/database OID/relation filenode".`,
 			}
 		}

@@ -56,9 +56,9 @@ func Table(v xlog.Version, first xlog.LSN, t *stats.Totals, byType bool) []byte 
 		"Total", whole[0], "", whole[1], share(whole[1]), whole[2], share(whole[2]), whole[3], "[100%]")
 }
 
-// position prints an LSN, which majors after 18 pad everywhere.
+// position prints an LSN, which 19 and later pad everywhere.
 func position(v xlog.Version, lsn xlog.LSN) string {
-	if v > xlog.NewestVersion {
+	if v >= 19 {
 		return fmt.Sprintf("%X/%08X", uint32(lsn>>32), uint32(lsn))
 	}
 	return lsn.String()

@@ -80,8 +80,8 @@ func describeObject(object types.Object) (lines []string) {
 	typeOf := func(t types.Type) string { return types.TypeString(t, qualify) }
 	switch o := object.(type) {
 	case *types.Const:
-		if typeOf(o.Type()) == "Op" { // whose numbers are documented to change
-			return []string{"const " + o.Name() + " Op"}
+		if typeOf(o.Type()) == "Op" || o.Name() == "NewestVersion" { // whose numbers are documented to change
+			return []string{"const " + o.Name() + " " + typeOf(o.Type())}
 		}
 		return []string{fmt.Sprintf("const %s %s = %s", o.Name(), typeOf(o.Type()), o.Val().ExactString())}
 	case *types.Var:
