@@ -17,6 +17,7 @@ type Relations struct {
 	current   map[xlog.Relation]int // each relation's latest lifetime
 	recent    [recentRelations]int  // guesses at current, plus one, by relfilenode
 	none      Sum
+	logical   map[xlog.XID]bool // transactions that change a catalog and log for logical decoding, from 19
 	decoder   rmgr.Decoder
 }
 
@@ -40,13 +41,16 @@ type fileLifetime struct {
 	RelationTuples      // without Tuples.CreatorInserts
 	created        bool // it began here, and so continues nothing earlier
 	creator        xlog.XID
-	firstInserts   firstInserts
+	firstInserts   firstChanges
+
+	firstHOTUpdates, firstOtherUpdates firstChanges // only those that mayBeRepeated
 }
 
-func (l *fileLifetime) sum() RelationTuples {
+func (t *Relations) sum(l *fileLifetime) RelationTuples {
 	s := l.RelationTuples
-	if l.firstInserts.xid == l.creator && l.creator != 0 {
-		s.Tuples.CreatorInserts = l.firstInserts.count
+	s.Tuples.CreatorInserts = l.firstInserts.by(l.creator)
+	if hot, other := l.firstHOTUpdates.by(l.creator), l.firstOtherUpdates.by(l.creator); hot+other > 0 && t.logical[l.creator] {
+		s.Tuples = s.Tuples.without(hot+other, hot)
 	}
 	return s
 }
@@ -82,6 +86,9 @@ func (t *Relations) Add(r *xlog.Record) error {
 
 // Skip notes what a record tells, and does not count it.
 func (t *Relations) Skip(r *xlog.Record) {
+	if r.Rmgr == xlog.RmgrTransaction && r.Version >= 19 && rmgr.OpOf(r) == rmgr.OpCommandInvalidations {
+		t.noteLogical(r.XID)
+	}
 	if r.Rmgr != xlog.RmgrStorage {
 		return
 	}
@@ -89,6 +96,13 @@ func (t *Relations) Skip(r *xlog.Record) {
 	if c, ok := p.(*rmgr.StorageCreate); ok && c.Fork == xlog.MainFork {
 		t.begin(c.Relation, true, r.XID)
 	}
+}
+
+func (t *Relations) noteLogical(xid xlog.XID) {
+	if t.logical == nil {
+		t.logical = map[xlog.XID]bool{}
+	}
+	t.logical[xid] = true
 }
 
 // recentLifetime is small enough to be inlined. It returns nil if its guess is wrong.
@@ -123,6 +137,9 @@ func (t *Relations) begin(rel xlog.Relation, created bool, creator xlog.XID) {
 // Append adds the sums of the records that follow t's.
 func (t *Relations) Append(later *Relations) {
 	t.none = t.none.Plus(later.none)
+	for xid := range later.logical {
+		t.noteLogical(xid)
+	}
 	for i := range later.lifetimes {
 		from := &later.lifetimes[i]
 		if from.created {
@@ -130,10 +147,9 @@ func (t *Relations) Append(later *Relations) {
 		}
 		to := t.lifetimeOf(from.Relation)
 		to.Sum, to.Tuples = to.Plus(from.Sum), to.Tuples.Plus(from.Tuples)
-		if first := from.firstInserts; first.count > 0 {
-			to.firstInserts.add(first.xid, first.count)
-			to.firstInserts.over = to.firstInserts.over || first.over
-		}
+		to.firstInserts.append(from.firstInserts)
+		to.firstHOTUpdates.append(from.firstHOTUpdates)
+		to.firstOtherUpdates.append(from.firstOtherUpdates)
 		to.First, to.Last = cmp.Or(to.First, from.First), cmp.Or(from.Last, to.Last)
 	}
 }
@@ -149,30 +165,36 @@ func (t *Relations) RemoveFunc(remove func(RelationSum) bool) {
 func (t *Relations) RemoveTuplesFunc(remove func(RelationTuples) bool) {
 	clear(t.current)
 	clear(t.recent[:])
-	kept := t.lifetimes[:0]
+	kept, logical := t.lifetimes[:0], map[xlog.XID]bool{}
 	for _, l := range t.lifetimes {
 		// A lifetime with no WAL matters only as the end of an earlier one.
 		_, keep := t.current[l.Relation]
 		if l.Sum != (Sum{}) {
-			keep = !remove(l.sum())
+			keep = !remove(t.sum(&l))
 		}
 		if keep {
 			t.current[l.Relation] = len(kept)
 			kept = append(kept, l)
+			if t.logical[l.creator] {
+				logical[l.creator] = true
+			}
 		}
 	}
-	t.lifetimes = kept
+	t.lifetimes, t.logical = kept, logical
 }
 
 // Reset empties t and keeps its memory.
 func (t *Relations) Reset() {
 	t.lifetimes, t.none = t.lifetimes[:0], Sum{}
+	clear(t.logical)
 	clear(t.current)
 	clear(t.recent[:])
 }
 
 // Size returns about how many bytes t holds.
-func (t *Relations) Size() int { return len(t.lifetimes) * int(unsafe.Sizeof(fileLifetime{})+32) }
+func (t *Relations) Size() int {
+	return len(t.lifetimes)*int(unsafe.Sizeof(fileLifetime{})+32) + 16*len(t.logical)
+}
 
 // NoRelation returns the sum of the records that have no block.
 func (t *Relations) NoRelation() Sum { return t.none }
@@ -192,7 +214,7 @@ func (t *Relations) TupleRows() []RelationTuples {
 	var rows []RelationTuples
 	for _, l := range t.lifetimes {
 		if l.Sum != (Sum{}) {
-			rows = append(rows, l.sum())
+			rows = append(rows, t.sum(&l))
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b RelationTuples) int { return cmp.Compare(b.Bytes(), a.Bytes()) })

@@ -91,6 +91,10 @@ func (p *HeapDelete) text(w *textWriter) {
 // in block 0. The old one is in block 1 or, without one, on the same page.
 // OldTuple is logged as for a [HeapDelete], but a key only if it changed or is
 // stored out of line.
+//
+// REPACK (CONCURRENTLY) repeats other transactions' updates in its new copy of a table. No
+// flag says so. But its transaction logs [OpCommandInvalidations], which shows that logical
+// decoding is on, and then any other update of a user's table has UpdateContainsNewTuple.
 type HeapUpdate struct {
 	OldOffset uint16      `wal:"old_offset"`
 	NewOffset uint16      `wal:"new_offset"`

@@ -27,8 +27,9 @@ type batch struct {
 
 // run counts the rows of a transaction's records from one Begin event on.
 type run struct {
-	newest int32 // the index of its newest tally, plus one
-	rows   int64
+	newest  int32 // the index of its newest tally, plus one
+	rows    int64
+	logical bool // it logs for logical decoding; see dropRepeated
 }
 
 // tally counts a run's rows in one file.
@@ -38,7 +39,10 @@ type tally struct {
 	rowCounts
 }
 
-type rowCounts struct{ deleted, updated int64 }
+type rowCounts struct {
+	deleted, updated int64
+	undecodable      int64 // those of updated that logical decoding would pass over, from 19
+}
 
 type databaseChange struct {
 	lsn    xlog.LSN
@@ -64,12 +68,14 @@ func (b *batch) Add(r *xlog.Record) error {
 	if r.Rmgr != xlog.RmgrHeap {
 		if mayBeServerRecord(r) {
 			b.server.add(r)
+		} else if r.Rmgr == xlog.RmgrTransaction && r.Version >= 19 && rmgr.OpOf(r) == rmgr.OpCommandInvalidations {
+			b.runUnder(b.log.BeginOf(r)).logical = true
 		}
 		return err
 	}
 	switch rmgr.OpOf(r) {
 	case rmgr.OpHeapUpdate, rmgr.OpHeapUpdateInit, rmgr.OpHeapHotUpdate, rmgr.OpHeapHotUpdateInit:
-		b.count(r, rowCounts{updated: 1})
+		b.count(r, rowCounts{updated: 1, undecodable: undecodable(r)})
 	case rmgr.OpHeapDelete:
 		b.addDelete(r)
 	case rmgr.OpHeapInplace:
@@ -80,13 +86,22 @@ func (b *batch) Add(r *xlog.Record) error {
 	return err
 }
 
+// undecodable returns 1 for an update that may be the work of REPACK (CONCURRENTLY).
+func undecodable(r *xlog.Record) int64 {
+	const flagsAt = 7 // decoding would read the tuples too
+	if r.Version < 19 || len(r.Main) <= flagsAt || rmgr.UpdateFlags(r.Main[flagsAt])&rmgr.UpdateContainsNewTuple != 0 {
+		return 0
+	}
+	return 1
+}
+
 func (b *batch) addDelete(r *xlog.Record) {
 	payload, _ := b.decoder.Decode(r) // the catalog has returned any error
 	switch p, ok := payload.(*rmgr.HeapDelete); {
 	case !ok:
 	case p.Flags&rmgr.DeleteIsPartitionMove != 0:
 		b.count(r, rowCounts{updated: 1})
-	case p.Flags&rmgr.DeleteIsSuper == 0:
+	case p.Flags&(rmgr.DeleteIsSuper|rmgr.DeleteNoLogical) == 0:
 		b.count(r, rowCounts{deleted: 1})
 	}
 }
@@ -107,10 +122,7 @@ func (b *batch) count(r *xlog.Record, n rowCounts) {
 	if node := block.Relation.FileNode; node < xlog.FirstUserOID && node != largeObjects {
 		return
 	}
-	for len(b.runs) <= begin {
-		b.runs = append(b.runs, run{})
-	}
-	own := &b.runs[begin]
+	own := b.runUnder(begin)
 	own.rows++
 	for i, left := own.newest, tallySearch; i != 0 && left > 0; i, left = b.tallies[i-1].older, left-1 {
 		if t := &b.tallies[i-1]; t.rel == block.Relation {
@@ -120,6 +132,14 @@ func (b *batch) count(r *xlog.Record, n rowCounts) {
 	}
 	b.tallies = append(b.tallies, tally{block.Relation, own.newest, n})
 	own.newest = int32(len(b.tallies))
+}
+
+// runUnder returns where to count under a Begin event.
+func (b *batch) runUnder(begin int) *run {
+	for len(b.runs) <= begin {
+		b.runs = append(b.runs, run{})
+	}
+	return &b.runs[begin]
 }
 
 // runAt returns what was counted under a Begin event.
@@ -133,4 +153,5 @@ func (b *batch) runAt(begin int) run {
 func (n *rowCounts) add(more rowCounts) {
 	n.deleted += more.deleted
 	n.updated += more.updated
+	n.undecodable += more.undecodable
 }

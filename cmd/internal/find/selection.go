@@ -90,7 +90,7 @@ func (s *selection) add(x *suspect) (selected, others []Event) {
 func (s *selection) addSmallFile(file *smallFile) {
 	for kind, sum := range map[Kind]Small{Delete: file.deletes, Update: file.updates} {
 		x := suspect{commit: sum.largestAt}
-		x.count(file.rel, rowCounts{sum.LargestRows, sum.LargestRows})
+		x.count(file.rel, rowCounts{deleted: sum.LargestRows, updated: sum.LargestRows})
 		if s.rowEvents(&x, kind); x.small != nil {
 			s.addSmall(kind, x.small[0].Relations[0], sum)
 		}

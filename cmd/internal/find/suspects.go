@@ -19,6 +19,7 @@ type transaction struct {
 	pending run
 	rows    []fileRows
 	index   map[xlog.Relation]int // into rows, once they are many
+	logical bool                  // as in any of its runs
 }
 
 type fileRows struct {
@@ -43,6 +44,16 @@ func (x *transaction) count(rel xlog.Relation, n rowCounts) {
 		x.index = map[xlog.Relation]int{}
 		for i, r := range x.rows {
 			x.index[r.rel] = i
+		}
+	}
+}
+
+// dropRepeated forgets the updates that REPACK (CONCURRENTLY) repeated in its copy of a
+// table. [rmgr.HeapUpdate] says how they are known. A catalog's updates look the same.
+func (x *transaction) dropRepeated() {
+	for i := 0; x.logical && i < len(x.rows); i++ {
+		if r := &x.rows[i]; r.rel.FileNode != largeObjects {
+			r.updated, r.undecodable = r.updated-r.undecodable, 0
 		}
 	}
 }
@@ -147,7 +158,7 @@ func (c *collector) begin(tx *txn.Transaction[transaction], r run) {
 		tx.Value.commitsBefore = c.commits
 	}
 	c.countPending(&tx.Value)
-	tx.Value.pending = r
+	tx.Value.pending, tx.Value.logical = r, tx.Value.logical || r.logical
 }
 
 func (c *collector) countPending(x *transaction) {
@@ -196,7 +207,7 @@ func (c *collector) finish() (unfinished []xlog.XID) {
 	for tx := range c.tracker.All() {
 		if c.fate != nil {
 			c.fate.noteOpen(tx)
-		} else if c.isMassive(tx.Value.rows) {
+		} else if tx.Value.dropRepeated(); c.isMassive(tx.Value.rows) {
 			unfinished = append(unfinished, tx.XID)
 		}
 	}
@@ -213,6 +224,9 @@ func (c *collector) examine(e *txn.Ending[transaction], storage catalog.Commit) 
 		c.include(&x, sub)
 	}
 	x.dropTransient()
+	if x.logical = e.Value.logical; len(storage.Dropped) > 0 {
+		x.dropRepeated()
+	}
 	inTime := c.options.covers(x.time)
 	if !c.mayHoldEvent(&x) {
 		for i := 0; inTime && i < len(x.rows); i++ {
