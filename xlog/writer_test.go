@@ -155,7 +155,7 @@ func TestWriterRefuses(t *testing.T) {
 
 func TestEncodeIsTheInverseOfDecode(t *testing.T) {
 	table := xlog.Relation{Tablespace: 1663, Database: 5, FileNode: 16384}
-	for _, v := range []xlog.Version{14, 18} {
+	for _, v := range []xlog.Version{14, 18, 19} {
 		want := xlog.Record{
 			LSN: 0x100028, Prev: 0xFFF00, XID: 9, TopXID: 8, Version: v, Rmgr: xlog.RmgrHeap, Info: 0x20, Origin: 2,
 			Main: bytes.Repeat([]byte{1}, 256),

@@ -42,7 +42,7 @@ func (m *pgWaldumpMode) open(d *dump) error {
 	}
 	a, err := reader.Open(t.Dir, reader.Options{
 		Method: method, Timeline: t.Timeline, Start: t.Start, OneTimeline: true,
-		ExactNames: true, WholePages: true, OnOtherCluster: func(*reader.Error) {},
+		ExactNames: !t.IsTar(), WholePages: true, OnOtherCluster: func(*reader.Error) {},
 	})
 	if err != nil {
 		return err

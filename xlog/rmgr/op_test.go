@@ -3,6 +3,7 @@ package rmgr
 import (
 	"go/token"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/walsift/walsift/xlog"
@@ -96,5 +97,13 @@ func TestOps(t *testing.T) {
 	}
 	if got := Op(0).String() + Op(999).String(); got != "Op(0)Op(999)" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestEveryMajorHasATablespaceDirectory(t *testing.T) {
+	for v := xlog.OldestVersion; v <= xlog.NewestVersion; v++ {
+		if !strings.HasPrefix(tablespaceDirs[v], "PG_"+v.String()+"_") {
+			t.Errorf("tablespaceDirs has %q for PostgreSQL %v", tablespaceDirs[v], v)
+		}
 	}
 }

@@ -59,12 +59,28 @@ func reason(err error) string {
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 
-// NoRecord is all that pg_waldump says of any fault before its first record.
+// lsn prints a position as the WAL's major does.
+func (t *Target) lsn(at xlog.LSN) string { return position(t.Format.Version, at) }
+
+// NoRecord is what pg_waldump says if its range holds no record.
 func (t *Target) NoRecord() *Failure {
-	return t.fail("could not find a valid record after %v", t.Start)
+	return t.fail("could not find a valid record after %s", t.lsn(t.Start))
+}
+
+// faultBeforeFirst is for a fault before the first record. Through 18 pg_waldump does not
+// say what it was.
+func (t *Target) faultBeforeFirst(e *xlog.FormatError, last xlog.LSN) *Failure {
+	failure := t.NoRecord()
+	if t.Format.Version >= 19 {
+		failure.Message += ": " + t.fault(e, last)
+	}
+	return failure
 }
 
 func (t *Target) missing(name string) *Failure {
+	if t.tar != nil {
+		return t.fail(`could not find WAL "%s" in archive "%s"`, name, filepath.Base(t.Dir))
+	}
 	return t.fail(`could not find file "%s": No such file or directory`, name)
 }
 
@@ -91,17 +107,19 @@ func (t *Target) Word(stop *reader.Error, anyRead bool) *Failure {
 	name := filepath.Base(stop.File)
 	if bad, ok := errors.AsType[*xlog.FormatError](stop.Err); ok {
 		if !anyRead {
-			return t.NoRecord()
+			return t.faultBeforeFirst(bad, stop.Last)
 		}
 		// Up to 14, a record with a good CRC counts as read before its parts are.
 		last := stop.Last
 		if t.Format.Version < 15 && bad.Kind >= xlog.BadBlockID {
 			last = bad.LSN
 		}
-		return t.fail("error in WAL record at %v: %s", last, t.fault(bad, last))
+		return t.fail("error in WAL record at %s: %s", t.lsn(last), t.fault(bad, last))
 	}
 	missing, ok := errors.AsType[*reader.MissingError](stop.Err)
 	switch {
+	case ok && missing.Short && t.tar != nil:
+		return t.shortMember(missing.LSN)
 	case ok && missing.Short:
 		return t.short(name)
 	case ok || errors.Is(stop.Err, os.ErrNotExist):
@@ -117,12 +135,12 @@ func (t *Target) fault(e *xlog.FormatError, last xlog.LSN) string {
 	case e.Kind < xlog.BadBlockID:
 		return t.recordFault(e)
 	}
-	return fmt.Sprintf("%s at %v", t.contentsFault(e), last)
+	return fmt.Sprintf("%s at %s", t.contentsFault(e), t.lsn(last))
 }
 
 func (t *Target) pageFault(e *xlog.FormatError) string {
 	name, offset := t.Format.SegmentName(t.Timeline, e.LSN), int64(e.LSN-t.Format.SegmentStart(e.LSN))
-	where := fmt.Sprintf("in WAL segment %v, LSN %v, offset %d", name, e.LSN, offset)
+	where := fmt.Sprintf("in WAL segment %v, LSN %s, offset %d", name, t.lsn(e.LSN), offset)
 	if t.Format.Version < 16 {
 		where = fmt.Sprintf("in log segment %v, offset %d", name, offset)
 	}
@@ -136,7 +154,7 @@ func (t *Target) pageFault(e *xlog.FormatError) string {
 	case xlog.BadPageSize:
 		return "WAL file is from different database system: incorrect XLOG_BLCKSZ in page header"
 	case xlog.BadPageAddress:
-		return fmt.Sprintf("unexpected pageaddr %v %s", xlog.LSN(e.Got), where)
+		return fmt.Sprintf("unexpected pageaddr %s %s", t.lsn(xlog.LSN(e.Got)), where)
 	case xlog.BadTimeline:
 		return fmt.Sprintf("out-of-sequence timeline ID %d (after %d) %s", e.Got, e.Want, where)
 	default:
@@ -145,28 +163,28 @@ func (t *Target) pageFault(e *xlog.FormatError) string {
 }
 
 func (t *Target) recordFault(e *xlog.FormatError) string {
-	v := t.Format.Version
+	v, at := t.Format.Version, t.lsn(e.LSN)
 	switch e.Kind {
 	case xlog.BadLength:
 		if v < 16 {
-			return fmt.Sprintf("invalid record length at %v: wanted %d, got %d", e.LSN, e.Want, e.Got)
+			return fmt.Sprintf("invalid record length at %s: wanted %d, got %d", at, e.Want, e.Got)
 		}
-		return fmt.Sprintf("invalid record length at %v: expected at least %d, got %d", e.LSN, e.Want, e.Got)
+		return fmt.Sprintf("invalid record length at %s: expected at least %d, got %d", at, e.Want, e.Got)
 	case xlog.BadRmgr:
-		return fmt.Sprintf("invalid resource manager ID %d at %v", e.Got, e.LSN)
+		return fmt.Sprintf("invalid resource manager ID %d at %s", e.Got, at)
 	case xlog.BadPrev:
-		return fmt.Sprintf("record with incorrect prev-link %v at %v", xlog.LSN(e.Got), e.LSN)
+		return fmt.Sprintf("record with incorrect prev-link %s at %s", t.lsn(xlog.LSN(e.Got)), at)
 	case xlog.BadChecksum:
-		return fmt.Sprintf("incorrect resource manager data checksum in record at %v", e.LSN)
+		return fmt.Sprintf("incorrect resource manager data checksum in record at %s", at)
 	case xlog.MissingContinuation:
-		return fmt.Sprintf("there is no contrecord flag at %v", e.LSN)
+		return fmt.Sprintf("there is no contrecord flag at %s", at)
 	case xlog.BadContinuationLength:
 		if v < 14 {
-			return fmt.Sprintf("invalid contrecord length %d at %v", e.Got, e.LSN)
+			return fmt.Sprintf("invalid contrecord length %d at %s", e.Got, at)
 		}
-		return fmt.Sprintf("invalid contrecord length %d (expected %d) at %v", e.Got, e.Want, e.LSN)
+		return fmt.Sprintf("invalid contrecord length %d (expected %d) at %s", e.Got, e.Want, at)
 	case xlog.UnexpectedContinuation:
-		return fmt.Sprintf("contrecord is requested by %v", e.LSN)
+		return fmt.Sprintf("contrecord is requested by %s", at)
 	default:
 		return e.Error()
 	}
@@ -204,5 +222,6 @@ func Skipped(f xlog.Format, start, first xlog.LSN) (notice string, onStdout bool
 	if first == start || start == f.SegmentStart(start) {
 		return "", false
 	}
-	return fmt.Sprintf("first record is after %v, at %v, skipping over %s", start, first, byteCount(int(uint32(first-start)))), f.Version < 17
+	skipped := byteCount(int(uint32(first - start)))
+	return fmt.Sprintf("first record is after %s, at %s, skipping over %s", position(f.Version, start), position(f.Version, first), skipped), f.Version < 17
 }

@@ -70,10 +70,12 @@ const defaultVersion xlog.Version = 18
 
 // Target is what pg_waldump would read.
 type Target struct {
-	Dir        string
+	Dir        string      // or, from 19, a tar
 	Format     xlog.Format // with defaultVersion if no file names one
 	Timeline   xlog.Timeline
 	Start, End xlog.LSN
+
+	tar map[string]bool // the names of the tar's segments; nil for a directory
 }
 
 // Locate resolves the operands and --path as pg_waldump does, and fails with a
@@ -83,6 +85,9 @@ func Locate(o *Options, path, pgdata string, operands []string) (*Target, error)
 	t.Format.Version = defaultVersion
 	if len(operands) > 2 {
 		return nil, t.misuse(`too many command-line arguments (first is "%s")`, operands[2])
+	}
+	if t.findTar(path, operands) {
+		return t, t.checkTar(o, path, operands)
 	}
 	if err := readable(path); err != nil {
 		return nil, t.misuse(`could not open directory "%s": %s`, path, reason(err))
@@ -110,6 +115,7 @@ func Locate(o *Options, path, pgdata string, operands []string) (*Target, error)
 	if err := t.readFormat(file); err != nil {
 		return nil, err
 	}
+	t.Start, t.End = o.rangeIn(t.Format.Version)
 	if len(operands) > 0 {
 		if err := t.bound(operands); err != nil {
 			return nil, err
@@ -170,6 +176,9 @@ func (t *Target) readFormat(name string) error {
 	page[2] |= byte(xlog.PageLong) // pg_waldump takes the size without looking at the flag
 	h, _ := xlog.ParsePageHeader(page)
 	size := int(int32(h.SegmentSize))
+	if t.Format.Version >= 19 { // which prints it unsigned
+		size = int(h.SegmentSize)
+	}
 	t.Format.SegmentSize, t.Format.PageSize = size, xlog.DefaultPageSize
 	switch {
 	case t.Format.Validate() == nil:
@@ -231,6 +240,9 @@ func (t *Target) CheckNext(lastEnd xlog.LSN) error {
 }
 
 func (t *Target) require(name string) error {
+	if t.tar != nil {
+		return t.requireMember(name)
+	}
 	if _, err := os.Stat(filepath.Join(t.Dir, name)); errors.Is(err, os.ErrNotExist) {
 		return t.missing(name)
 	}
@@ -249,7 +261,7 @@ func (t *Target) bound(operands []string) error {
 	}
 	start := position(operands[0])
 	if t.Start = cmp.Or(t.Start, start); f.SegmentStart(t.Start) != start {
-		return t.misuse(`start WAL location %v is not inside file "%s"`, t.Start, filepath.Base(operands[0]))
+		return t.misuse(`start WAL location %s is not inside file "%s"`, t.lsn(t.Start), filepath.Base(operands[0]))
 	}
 	last := operands[len(operands)-1]
 	if _, err := os.Stat(filepath.Join(t.Dir, filepath.Base(last))); err != nil {
@@ -260,7 +272,7 @@ func (t *Target) bound(operands []string) error {
 		return t.fail("ENDSEG %s is before STARTSEG %s", last, operands[0])
 	}
 	if t.End = cmp.Or(t.End, f.SegmentEnd(end)); t.End < end || t.End > f.SegmentEnd(end) {
-		return t.misuse(`end WAL location %v is not inside file "%s"`, t.End, last)
+		return t.misuse(`end WAL location %s is not inside file "%s"`, t.lsn(t.End), last)
 	}
 	return nil
 }
@@ -284,8 +296,9 @@ func (t *Target) checkStart() error {
 		return t.short(name)
 	}
 	t.learnVersion(page)
-	if h, _ := xlog.ParsePageHeader(page); t.Format.CheckPage(&h, start) != nil {
-		return t.NoRecord()
+	h, _ := xlog.ParsePageHeader(page)
+	if bad, ok := errors.AsType[*xlog.FormatError](t.Format.CheckPage(&h, start)); ok {
+		return t.faultBeforeFirst(bad, 0)
 	}
 	return nil
 }

@@ -25,6 +25,23 @@ type Options struct {
 	// TakesPaths lets --relation be the path of a file, which pg_waldump refuses.
 	TakesPaths bool
 	pathFork   string // the suffix of that path
+
+	startText, endText string
+	follow             bool
+}
+
+// rangeIn returns Start and End as a major reads them. From 19 that is only eight digits
+// after the slash.
+func (o *Options) rangeIn(v xlog.Version) (start, end xlog.LSN) {
+	read := func(text string, whole xlog.LSN) xlog.LSN {
+		high, low, _ := strings.Cut(text, "/")
+		if low = strings.TrimSpace(low); v < 19 || len(low) <= 8 {
+			return whole
+		}
+		in := scanner{rest: high + "/" + low[:8]}
+		return in.lsn()
+	}
+	return read(o.startText, o.Start), read(o.endText, o.End)
 }
 
 // ErrListRmgrs is returned for --rmgr=list, which asks for [RmgrNames].
@@ -36,9 +53,9 @@ func (o *Options) Set(name, value string) error {
 	var complaint string
 	switch name {
 	case "start":
-		o.Start, complaint = in.lsn(), "invalid WAL location: "
+		o.Start, o.startText, complaint = in.lsn(), value, "invalid WAL location: "
 	case "end":
-		o.End, complaint = in.lsn(), "invalid WAL location: "
+		o.End, o.endText, complaint = in.lsn(), value, "invalid WAL location: "
 	case "limit":
 		if o.Limit = int64(int32(in.number(10))); in.failed {
 			return fmt.Errorf(`invalid value "%s" for option -n/--limit`, value)
@@ -64,6 +81,9 @@ func (o *Options) Set(name, value string) error {
 		}
 	case "fullpage":
 		o.Filter.WithImage = true
+		return nil
+	case "follow":
+		o.follow = true
 		return nil
 	case "fork":
 		return o.setFork(value)

@@ -45,7 +45,7 @@ func (w *WithPages[B]) Add(r *xlog.Record) error {
 		}
 		w.pages = slices.Grow(w.pages[:len(w.names)*xlog.BlockSize], xlog.BlockSize)
 		if err := w.restorer.Restore((*page.Page)(w.page(n)), &b.Image); err != nil {
-			return &PageError{LSN: r.LSN, Block: b.ID, Err: err}
+			return &PageError{LSN: r.LSN, Block: b.ID, Err: err, version: r.Version}
 		}
 		if n == len(w.names) {
 			w.names = append(w.names, name)
@@ -80,10 +80,12 @@ type PageError struct {
 	LSN   xlog.LSN
 	Block uint8 // the block reference's ID
 	Err   error
+
+	version xlog.Version
 }
 
 func (e *PageError) Unwrap() error { return e.Err }
 
 func (e *PageError) Error() string {
-	return fmt.Sprintf("could not decompress image at %v, block %d", e.LSN, e.Block)
+	return fmt.Sprintf("could not decompress image at %s, block %d", position(e.version, e.LSN), e.Block)
 }

@@ -70,7 +70,7 @@ func craftedMissing(t *testing.T, v xlog.Version) []string {
 }
 
 func craftedEachMajor(t *testing.T, test func(*testing.T, xlog.Version)) {
-	for v := xlog.OldestVersion; v <= xlog.NewestVersion; v++ {
+	for _, v := range liveVersions() {
 		t.Run(v.String(), func(t *testing.T) { test(t, v) })
 	}
 }

@@ -1,7 +1,12 @@
 package e2e
 
 import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -170,6 +175,46 @@ func rangeCalls(t *testing.T, s subject) []call {
 	)
 }
 
+// longLSNCalls have more than eight digits after the slash, which 19 stops at.
+func longLSNCalls(t *testing.T, s subject) []call {
+	r := s.plain(t, s.start(1))
+	return []call{callf("-n 1 -s 0/%08X7", uint64(r.LSN)), callf("-s %v -e 0/%08X7", r.Prev, uint64(r.End)), callf("-s 0/0%08X %s", uint64(r.LSN), s.file(1))}
+}
+
+// tarCalls read tars, as 19 can. They are written into the subject's directory, and
+// hold its second and third segments.
+func tarCalls(t *testing.T, s subject) []call {
+	pack := func(dir string, cut int) []byte {
+		var out bytes.Buffer
+		w := tar.NewWriter(&out)
+		for n := 1; n <= 2; n++ {
+			data, err := os.ReadFile(s.path(s.file(n)))
+			check(t, err)
+			data = data[:len(data)-(n-1)*cut]
+			check(t, w.WriteHeader(&tar.Header{Name: dir + s.file(n), Mode: 0o600, Size: int64(len(data))}))
+			_, err = w.Write(data)
+			check(t, err)
+		}
+		check(t, w.Close())
+		return out.Bytes()
+	}
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, err := w.Write(pack("", 0))
+	check(t, errors.Join(err, w.Close()))
+	for name, data := range map[string][]byte{"wal.tar": pack("", 0), "base.tar": pack("pg_wal/", 0), "cut.tar": pack("", 500000), "wal.tgz": zipped.Bytes()} {
+		check(t, os.WriteFile(s.path(name), data, 0o644))
+	}
+	r := s.plain(t, s.start(1))
+	return []call{
+		callf("-p wal.tar -s %v -e %v", s.start(1), s.start(3)), callf("-p wal.tar -s %v", r.LSN+1), callf("-p wal.tar -z -s %v", r.LSN),
+		callf("-p base.tar -n 9 -s %v", r.LSN), callf("-p cut.tar -q -s %v", r.LSN), callf("-p ./wal.tgz -b -n 9 -s %v", r.LSN),
+		callf("-n 9 -s %v wal.tar", r.LSN), callf("-n 9 -s %v -p . wal.tar", r.LSN), callf("-p wal.tar -s %v", s.start(0)),
+		callf("-p wal.tar -t 2 -s %v", r.LSN), callf("-p wal.tar -s %v -e %v", r.LSN, r.Prev),
+		callf("-p wal.tar"), callf("-p wal.tar %s", s.file(1)), callf("-f -p wal.tar -s %v", r.LSN),
+	}
+}
+
 // zoneCalls print times in named zones, in POSIX zones and in none.
 func zoneCalls(s subject) []call {
 	var calls []call
@@ -183,7 +228,7 @@ func zoneCalls(s subject) []call {
 }
 
 // optionCalls try the spellings and the mistakes of a command line. They hold for
-// the newest major only: a mistake is met before the WAL says which it is.
+// 18 only: a mistake is met before the WAL says which it is.
 func optionCalls(s subject) []call {
 	var calls []call
 	for _, line := range []string{

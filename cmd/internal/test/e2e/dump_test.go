@@ -28,7 +28,7 @@ var (
 // goldenCases are the cases that pg_waldump can read once they are unpacked.
 var goldenCases = []string{"all-13", "all-14", "all-15", "all-16", "all-17", "all-18", "bigrecord-18", "cross4gb-18", "custom-18",
 	"diverged-18", "incident-18", "overwrite-13", "overwrite-18", "pgbench-18", "promotion-18", "recycled-18", "recycled-switch-18",
-	"seg16mb-18", "torn-18"}
+	"seg16mb-18", "torn-18", "all-19", "incident-19", "overwrite-19", "promotion-19", "torn-19"}
 
 // TestDumpGolden needs no PostgreSQL: it holds walsift to what pg_waldump did.
 func TestDumpGolden(t *testing.T) {
@@ -63,7 +63,7 @@ func TestDumpLive(t *testing.T) {
 	if raceEnabled() {
 		t.Skip("TestDumpGolden makes the same calls")
 	}
-	for _, name := range goldenCases {
+	for _, name := range liveCases(t, goldenCases...) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := captured(t, name)
@@ -139,6 +139,9 @@ func goldenCalls(t *testing.T, name string, s subject) []call {
 	}
 	if name == "all-18" {
 		calls = slices.Concat(calls, zoneCalls(s), optionCalls(s))
+	}
+	if name == "all-19" {
+		calls = slices.Concat(calls, longLSNCalls(t, s), tarCalls(t, s))
 	}
 	seen := map[string]bool{}
 	return slices.DeleteFunc(calls, func(c call) bool {

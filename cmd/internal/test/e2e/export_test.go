@@ -19,9 +19,10 @@ type inspected struct {
 	input []string // the arguments that make walsift read that stretch
 }
 
+// inspect uses the newest major that is installed.
 func inspect(t *testing.T) inspected {
 	t.Helper()
-	s := pgtest.Start(t, "18", "wal_level = logical", "wal_compression = pglz", "max_prepared_transactions = 10", "timezone = UTC")
+	s := pgtest.Start(t, slices.Max(pgtest.Majors), "wal_level = logical", "wal_compression = pglz", "max_prepared_transactions = 10", "timezone = UTC")
 	s.SQL("CREATE EXTENSION pg_walinspect", "CHECKPOINT")
 	start := s.LSN()
 	for _, script := range []string{"shop.sql", "heap.sql"} {

@@ -67,8 +67,11 @@ var findSteps = []struct{ sql, want string }{
 func TestFindEachKindOfStatement(t *testing.T) {
 	for _, c := range []struct{ release, setting string }{
 		{"13", "wal_level = replica"}, {"14", "wal_level = logical"}, {"15", "wal_compression = pglz"},
-		{"16", "wal_level = minimal"}, {"17", "full_page_writes = off"}, {"18", "wal_level = replica"},
+		{"16", "wal_level = minimal"}, {"17", "full_page_writes = off"}, {"18", "wal_level = replica"}, {"19", "wal_level = replica"},
 	} {
+		if !slices.Contains(pgtest.Majors, c.release) {
+			continue
+		}
 		t.Run(c.release, func(t *testing.T) {
 			s := pgtest.Start(t, c.release, c.setting, "max_prepared_transactions = 1", "max_wal_senders = 0")
 			s.SQL("CREATE TABLESPACE elsewhere LOCATION '"+pgtest.TempDir(t)+"'", "CREATE DATABASE spare", findSetup)
@@ -117,7 +120,7 @@ func TestFindEachKindOfStatement(t *testing.T) {
 			late := findEvents(t, s.WAL, "--start", afterRewrite)
 			sameText(t, "after VACUUM FULL", findSummary(late), want)
 
-			if slices.Contains([]string{"13", "17"}, c.release) { // testdata has no room for all
+			if slices.Contains([]string{"13", "17", "19"}, c.release) { // testdata has no room for all
 				kept := keep(t, "statements-"+c.release, s.WAL, start)
 				kept.searches(keptSearch{Start: start, MinRows: 100, PGData: copied != "", Events: all}, keptSearch{Start: afterRewrite, MinRows: 1000, Events: late})
 				if copied != "" {

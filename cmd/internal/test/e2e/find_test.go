@@ -65,7 +65,12 @@ func findSummary(events []findEvent) string {
 }
 
 func TestFindIncident(t *testing.T) {
-	c := captured(t, "incident-18")
+	for _, name := range []string{"incident-18", "incident-19"} {
+		t.Run(name, func(t *testing.T) { findIncident(t, captured(t, name)) })
+	}
+}
+
+func findIncident(t *testing.T, c capture) {
 	var truth struct {
 		Events []struct {
 			Kind, Table string

@@ -141,7 +141,7 @@ func TestNamesAgreeWithTheServer(t *testing.T) {
 			}
 			sameText(t, "the names of a table that was renamed, then rewritten", strings.Join(history, " "), "public.first public.second public.second")
 
-			if release == "18" { // testdata has no room for all
+			if release >= "18" { // testdata has no room for all
 				kept := keep(t, "names-"+release, s.WAL, start)
 				kept.file("names.csv", []byte(list+"\n"))
 				kept.dataDirectory(s.Data)

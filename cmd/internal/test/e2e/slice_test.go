@@ -49,9 +49,10 @@ func sliceEquals(t *testing.T, pg pgtest.Install, dir string, start, end xlog.LS
 }
 
 func TestSliceEqualsPgWaldumpOnRandomRanges(t *testing.T) {
-	for _, name := range []string{
+	for _, name := range liveCases(t,
 		"all-13", "all-14", "all-15", "all-16", "all-17", "all-18", "bigrecord-18", "overwrite-13", "overwrite-18", "cross4gb-18",
-	} {
+		"all-19", "overwrite-19",
+	) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			pg := pgtest.Find(t, strconv.Itoa(captured(t, name).Major))
@@ -82,7 +83,7 @@ func TestSliceAtAwkwardPlaces(t *testing.T) {
 			g.Commit()
 		}
 	}}
-	for _, v := range []xlog.Version{xlog.OldestVersion, xlog.NewestVersion} {
+	for _, v := range []xlog.Version{xlog.OldestVersion, slices.Max(liveVersions())} {
 		for _, c := range append(xloggen.Cases(), nearHeaders) {
 			t.Run(v.String()+"/"+c.Name, func(t *testing.T) {
 				t.Parallel()

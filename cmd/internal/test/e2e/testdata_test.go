@@ -4,10 +4,15 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/walsift/walsift/cmd/internal/test/pgtest"
+	"github.com/walsift/walsift/xlog"
 )
 
 const testdata = moduleRoot + "/testdata"
@@ -32,6 +37,22 @@ func captured(t *testing.T, name string) capture {
 	dir, err := filepath.Abs(filepath.Join(testdata, name))
 	check(t, err)
 	return readCapture(t, dir)
+}
+
+// liveCases returns those of the named cases whose major the live tests use.
+func liveCases(t *testing.T, names ...string) []string {
+	t.Helper()
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return !slices.Contains(pgtest.Majors, strconv.Itoa(captured(t, name).Major))
+	})
+}
+
+// liveVersions is pgtest.Majors as versions.
+func liveVersions() (versions []xlog.Version) {
+	for i := range pgtest.Majors {
+		versions = append(versions, xlog.OldestVersion+xlog.Version(i))
+	}
+	return versions
 }
 
 func readCapture(t *testing.T, dir string) capture {

@@ -22,8 +22,17 @@ type T interface {
 	Skipf(format string, args ...any)
 }
 
-// Majors lists the supported majors, each standing for its reference minor.
-var Majors = []string{"13", "14", "15", "16", "17", "18"}
+// Majors lists the majors that live tests use, each standing for its reference minor.
+// Neither Debian nor conda-forge has 19, so it is listed only if it was installed by hand.
+var Majors = append([]string{"13", "14", "15", "16", "17", "18"}, ifInstalled("19")...)
+
+func ifInstalled(release string) []string {
+	root := os.Getenv("WALSIFT_PG_ROOT")
+	if _, err := os.Stat(filepath.Join(root, release, "bin", "pg_waldump")); root == "" || err != nil {
+		return nil
+	}
+	return []string{release}
+}
 
 // Install is one release of PostgreSQL.
 type Install struct {
