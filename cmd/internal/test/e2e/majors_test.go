@@ -125,8 +125,9 @@ func TestRepackIsOnlyARewrite(t *testing.T) {
 
 	// Nor are they where the WAL ends before REPACK commits.
 	other := findOne(t, c.Dir, "--kind", "delete", "--min-rows", "1")
-	repack := findEvents(t, c.Dir, "--kind", "rewrite", "--start", other.FirstLSN.String())[0]
-	if text := walsift(t, "find", c.Dir, "--min-rows", "100", "--end", repack.CommitLSN.String()).OK(t); strings.Contains(text, fmt.Sprint(" ", repack.XID)) {
+	rewrites := findEvents(t, c.Dir, "--kind", "rewrite")
+	repack := rewrites[slices.IndexFunc(rewrites, func(e findEvent) bool { return e.CommitLSN > other.CommitLSN })]
+	if text := walsift(t, "find", c.Dir, "--min-rows", "100", "--end", repack.CommitLSN.String()).OK(t); strings.Contains(text, "Unfinished") {
 		t.Errorf("the unfinished REPACK is named:\n%s", text)
 	}
 }
