@@ -82,3 +82,13 @@ func TestOverwriteFlagMovesAfter18(t *testing.T) {
 		}
 	}
 }
+
+func TestPageFlagsOfEachMajor(t *testing.T) {
+	for magic, valid := range map[uint16]bool{0xD118: true, 0xD119: true, 0xD122: false, 0xD123: true} {
+		v, _ := VersionOf(magic)
+		f := Format{Version: v, SegmentSize: 1 << 20, PageSize: 8192}
+		if err := f.CheckPage(&PageHeader{Magic: magic, Flags: 0x8, Address: 8192}, 8192); (err == nil) != valid {
+			t.Errorf("%X with the flag 0x8: %v", magic, err)
+		}
+	}
+}

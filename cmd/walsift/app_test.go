@@ -162,7 +162,7 @@ func TestEveryCommandHasHelp(t *testing.T) {
 }
 
 func TestVersion(t *testing.T) {
-	if got := runWalsift(t, "--version"); got.status != 0 || !strings.Contains(got.stdout, "(PostgreSQL 13 to 18)") {
+	if got := runWalsift(t, "--version"); got.status != 0 || !strings.Contains(got.stdout, "(PostgreSQL 13 to 19)") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -9,7 +9,7 @@ import "github.com/urfave/cli/v2"
 // About is what the help and the manual page say of the program as a whole.
 type About struct {
 	Version  string
-	Majors   string   // such as "PostgreSQL 13 to 18"
+	Majors   string   // such as "PostgreSQL 13 to 19"
 	Statuses []string // the meaning of each exit status
 }
 

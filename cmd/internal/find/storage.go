@@ -52,7 +52,13 @@ func identify(database, oid xlog.OID, name catalog.Name) identity {
 
 func (r *Relation) identity() identity { return identify(r.File.Database, r.known.OID, r.known.Name) }
 
-func (r *Relation) byName() identity { return identify(r.File.Database, 0, r.known.Name) }
+func (r *Relation) byName() identity {
+	name := r.known.Name
+	if r.known.Kind == catalog.Index { // it is always in its table's schema
+		name.Schema = cmp.Or(name.Schema, r.known.Table.Schema)
+	}
+	return identify(r.File.Database, 0, name)
+}
 
 // owner identifies the table that the relation is, or is part of.
 func (r *Relation) owner() identity {

@@ -212,7 +212,8 @@ func genDamage(t *testing.T, major string) {
 		"missing-segment@0/1104100": `could not find file "000000010000000000000011"`,
 	} {
 		r := fixtureOf(t, "gen", "--pg", major, "--workload", "messages", "--duration", "700ms", "--segment-size", "1MB", "--damage", damage)
-		if got := pg.Waldump(t, append([]string{"-q"}, r.span()...)...); got.Exit != 1 || !strings.Contains(got.Stderr, complaint) {
+		got := pg.Waldump(t, append([]string{"-q"}, r.span()...)...)
+		if unpadded := strings.NewReplacer(" 0/00", " 0/", " 0/0", " 0/").Replace(got.Stderr); got.Exit != 1 || !strings.Contains(unpadded, complaint) {
 			t.Errorf("%s: pg_waldump exits with %d and says %q, want %q", damage, got.Exit, got.Stderr, complaint)
 		}
 		want := 1
