@@ -3,6 +3,7 @@ package rmgr
 import (
 	"go/token"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/walsift/walsift/xlog"
@@ -83,7 +84,7 @@ func TestOps(t *testing.T) {
 		{18, xlog.RmgrGeneric, 0x70, "Generic/Generic", true},
 		{18, 255, 0xF0, "custom255/UNKNOWN (f0)", false},
 		{12, xlog.RmgrHeap, 0x00, "Heap/UNKNOWN (0)", false},
-		{19, xlog.RmgrXLOG, 0x00, "XLOG/UNKNOWN (0)", false},
+		{xlog.NewestVersion + 1, xlog.RmgrXLOG, 0x00, "XLOG/UNKNOWN (0)", false},
 	} {
 		op := OpOf(record(c.v, c.id, c.info, nil))
 		name, known := Name(c.v, c.id, c.info)
@@ -96,5 +97,13 @@ func TestOps(t *testing.T) {
 	}
 	if got := Op(0).String() + Op(999).String(); got != "Op(0)Op(999)" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestEveryMajorHasATablespaceDirectory(t *testing.T) {
+	for v := xlog.OldestVersion; v <= xlog.NewestVersion; v++ {
+		if !strings.HasPrefix(tablespaceDirs[v], "PG_"+v.String()+"_") {
+			t.Errorf("tablespaceDirs has %q for PostgreSQL %v", tablespaceDirs[v], v)
+		}
 	}
 }
