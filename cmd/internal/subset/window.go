@@ -1,5 +1,6 @@
 // Package subset chooses the part of an archive to read: a window of time for --since
-// and --until, or one shard of several.
+// and --until, or one shard of several. It finds a time by bisection, and steps back from
+// there to where a transaction began.
 package subset
 
 import (
@@ -37,18 +38,31 @@ const endless = xlog.LSN(math.MaxUint64)
 type commit struct {
 	start xlog.LSN
 	time  time.Time
+	xid   xlog.XID
 }
 
 type commits []commit
 
+// xidOf returns the transaction that a commit ends.
+func xidOf(r *xlog.Record) xlog.XID {
+	if r.XID != 0 {
+		return r.XID
+	}
+	payload, _ := new(rmgr.Decoder).Decode(r)
+	if p, ok := payload.(*rmgr.TransactionEnd); ok {
+		return p.PreparedXID
+	}
+	return 0
+}
+
 func (c *commits) Add(r *xlog.Record) error {
 	if t, ok := rmgr.CommitTime(r); ok {
-		*c = append(*c, commit{r.LSN, t})
+		*c = append(*c, commit{r.LSN, t, xidOf(r)})
 	}
 	return nil
 }
 
-func (c *commits) Size() int { return 32 * len(*c) }
+func (c *commits) Size() int { return 40 * len(*c) }
 func (c *commits) Reset()    { *c = (*c)[:0] }
 
 // commitSpans is where the records in a window lie. Commits are not logged quite
@@ -62,17 +76,28 @@ type commitSpans struct {
 
 var errEnough = errors.New("the commit after the range has been read")
 
-// Narrow reads the commits of a scan's range, and returns options that select
-// the window's records. Faults in the WAL are left for that scan to meet.
+// Narrow returns options that select the window's records of a scan's range. It reads the
+// commits of the part that [Index.Locate] gives. Faults in the WAL are left for the scan to meet.
 func (w Window) Narrow(ctx context.Context, a *reader.Archive, o reader.ScanOptions) (reader.ScanOptions, error) {
-	t, fault := w.read(ctx, a, o, o.Range.Start)
+	x := NewIndex(ctx, a, o.Range)
+	part := x.Locate(w)
+	if err := x.Err(); err != nil {
+		return o, err
+	}
+	if part.Before == o.Range.Before {
+		part.Before = 0 // the commit that gives the last records their time lies further on
+	}
+	t, fault := w.read(ctx, a, o, reader.Range{Start: part.Start, Before: part.Before})
 	if t.last.start == 0 && fault == nil && o.Range.Start != 0 {
 		// All of the range follows the last commit, if the archive has one.
-		t, _ = w.read(ctx, a, o, 0)
-		t.spans, t.lead = nil, 0
+		x = NewIndex(ctx, a, reader.Range{Before: o.Range.Start})
+		if from := x.lastCommitSegment(); from != 0 {
+			t, _ = w.read(ctx, a, o, reader.Range{Start: from})
+			t.spans, t.lead = nil, 0
+		}
 	}
-	if ctx.Err() != nil {
-		return o, ctx.Err()
+	if err := x.Err(); err != nil {
+		return o, err
 	}
 	if t.last.start == 0 && !o.Follow {
 		return o, cmp.Or(fault, ErrNoCommit)
@@ -91,12 +116,12 @@ func (w Window) Narrow(ctx context.Context, a *reader.Archive, o reader.ScanOpti
 	return o, nil
 }
 
-// read goes on past the range's end, as far as the commit that gives its last records
-// their time.
-func (w Window) read(ctx context.Context, a *reader.Archive, o reader.ScanOptions, from xlog.LSN) (*commitSpans, error) {
-	end := min(cmp.Or(o.Range.End, endless), cmp.Or(o.Range.Before, endless))
+// read goes on past the end of the scan's range, as far as the commit that gives its last
+// records their time. If in has a Before, it ends with a commit after the window.
+func (w Window) read(ctx context.Context, a *reader.Archive, o reader.ScanOptions, in reader.Range) (*commitSpans, error) {
+	end := min(limitOf(o.Range), limitOf(in)-1)
 	scan := reader.ScanOptions{
-		Range: reader.Range{Start: from}, Filter: reader.Filter{Rmgrs: []xlog.RmgrID{xlog.RmgrTransaction}},
+		Range: in, Filter: reader.Filter{Rmgrs: []xlog.RmgrID{xlog.RmgrTransaction}},
 		Workers: o.Workers, OnProgress: o.OnProgress,
 	}
 	if o.OnError != nil {
@@ -141,7 +166,7 @@ func (t *commitSpans) narrow(in reader.Range, w Window) reader.Range {
 	if len(t.spans) > 0 {
 		start, before = t.lead, t.spans[len(t.spans)-1].to
 	}
-	if start < min(cmp.Or(in.End, endless), cmp.Or(in.Before, endless)) {
+	if start < limitOf(in) {
 		in.Start = max(in.Start, start)
 	}
 	if !w.Until.IsZero() && t.last.time.After(w.Until) {
