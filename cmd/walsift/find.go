@@ -102,7 +102,9 @@ func runFind(c *cli.Context) error {
 		return err
 	}
 	defer in.close()
+	finder.ReadNames = in.namesAgain(c)
 	report, summary, err := finder.Run(c.Context, in.archive, in.checkedScan())
+	in.scan.Range.Start = max(in.scan.Range.Start, report.FirstLSN) // for the page to say what was read
 	document := report.Document(render.Format(c.String("format")), localZone())
 	return in.concludeSearch(c, document, summary, err, report.Coverage(localZone())...)
 }

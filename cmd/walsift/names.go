@@ -51,6 +51,16 @@ func (in *input) prepareNames(c *cli.Context, known *catalog.Catalog) error {
 }
 
 func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
+	if err := loadNames(c, of, known); err != nil {
+		return err
+	}
+	for _, text := range known.Notes() {
+		note(c, "%s", text)
+	}
+	return nil
+}
+
+func loadNames(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
 	known.ConvertNames(names.Convert)
 	if dir := c.String("pgdata"); c.IsSet("pgdata") {
 		_, err := os.ReadDir(dir)
@@ -62,14 +72,11 @@ func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) err
 		}
 	}
 	for _, path := range c.StringSlice("names") {
-		entries, err := readNamesList(path)
+		entries, err := keptNamesList(c, path)
 		if err != nil {
 			return fmt.Errorf("--names %s: %w", path, err)
 		}
 		known.AddList(entries)
-	}
-	for _, text := range known.Notes() {
-		note(c, "%s", text)
 	}
 	return nil
 }

@@ -93,7 +93,7 @@ func runStats(c *cli.Context) error {
 			return cmdline.Errorf("--type: %w", err)
 		}
 	}
-	counter.Around = in.scan.Range
+	counter.Around, counter.ReadNames = in.scan.Range, in.namesAgain(c)
 	if err := in.selectWindow(c); err != nil {
 		return err
 	}

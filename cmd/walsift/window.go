@@ -10,6 +10,7 @@ import (
 	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/subset"
 	"github.com/walsift/walsift/cmd/internal/units"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 // windowFlags declares the options that select records by time.
@@ -37,7 +38,7 @@ func flagTime(c *cli.Context, flag string) (time.Time, error) {
 	return t, err
 }
 
-// selectWindow narrows the input's scan to windowFlags, which takes a pass over it.
+// selectWindow narrows the input's scan to windowFlags.
 func (in *input) selectWindow(c *cli.Context) error {
 	since, errSince := flagTime(c, "since")
 	until, errUntil := flagTime(c, "until")
@@ -59,4 +60,23 @@ func (in *input) selectWindow(c *cli.Context) error {
 	}
 	in.scan = scan
 	return err
+}
+
+// namesAgain returns a function that reads the sources of namesFlags into a new catalog. A
+// command needs one when it starts again on more WAL around a window.
+func (in *input) namesAgain(c *cli.Context) func(*catalog.Catalog) error {
+	return func(known *catalog.Catalog) error { return loadNames(c, in.archive.Format(), known) }
+}
+
+// keptNamesList reads a list only once, since it may be a pipe.
+func keptNamesList(c *cli.Context, path string) ([]catalog.Entry, error) {
+	key := "names " + path
+	if entries, ok := c.App.Metadata[key].([]catalog.Entry); ok {
+		return entries, nil
+	}
+	entries, err := readNamesList(path)
+	if c.IsSet("since") || c.IsSet("until") || c.IsSet("against") {
+		c.App.Metadata[key] = entries
+	}
+	return entries, err
 }

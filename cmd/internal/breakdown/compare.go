@@ -141,7 +141,7 @@ func span(x, y reader.Range) reader.Range {
 	return x
 }
 
-// hull returns all the WAL that names are learnt from.
+// hull returns all the WAL that names may be learnt from.
 func (c *Counter) hull() reader.Range {
 	if c.Against == nil {
 		return c.Around
@@ -166,7 +166,7 @@ func (c *Counter) compare(ctx context.Context, a *reader.Archive, chosen *select
 			rows[i] = c.storage.newSums(c.By, 0)
 		}
 	}
-	read, err := scanAround(ctx, a, o, c.hull(), new(evidence), func() *twoPeriods {
+	read, err := scanAround(ctx, a, o, c.parts, new(evidence), func() *twoPeriods {
 		b := new(twoPeriods)
 		for i := range b.periods {
 			p := &b.periods[i]

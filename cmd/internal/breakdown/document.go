@@ -124,7 +124,7 @@ func (r *Report) Omissions() (notes []string) {
 	}
 	s := r.selection
 	if s.unnamed > 0 {
-		say("Left out: %v of the input belongs to relations whose table is not known, and may be part of what you asked for. --pgdata or --names can tell.", render.Bytes(s.unnamed))
+		say("Left out: %v of the WAL that was read belongs to relations whose table is not known, and may be part of what you asked for. --pgdata or --names can tell.", render.Bytes(s.unnamed))
 	}
 	if s.types != nil && s.types.siblings != nil {
 		say("A record that starts a new page has a type of its own, which is not counted: %s.", strings.Join(s.types.siblings, ", "))

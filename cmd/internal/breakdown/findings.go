@@ -46,6 +46,7 @@ func (r *Report) conclude(now, earlier *period, oneTransaction bool) {
 	largerFirst := func(a, b finding) int { return cmp.Compare(b.bytes, a.bytes) }
 	q.lostHOT() // first, since more index entries also mean more page images
 	tables := len(q.found)
+	r.findingNamesTable = tables > 0
 	slices.SortStableFunc(q.found, largerFirst)
 	q.checkpoints()
 	q.hints()

@@ -65,6 +65,8 @@ type Report struct {
 	bucket    time.Duration
 	unnamed   int64 // the bytes of relations that have no name
 	unfolded  int64 // the bytes of named relations whose table is not known
+
+	findingNamesTable bool
 }
 
 // SplitJSON implements render.LongJSON: there may be a row for each of millions

@@ -1,6 +1,7 @@
 package breakdown
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 
@@ -75,17 +76,33 @@ func silent(o checked.Options, in reader.Range, filter reader.Filter) checked.Op
 
 var noRecords = reader.Filter{Func: func(*xlog.Record) bool { return false }}
 
-// scanAround is scan, and also shows the aggregate the other records of a wider range.
-func scanAround[A aggregate](ctx context.Context, a *reader.Archive, o checked.Options, around reader.Range, e *evidence, fresh func() A, join func(A)) (reader.Summary, error) {
+// scanAround is scan for what some parts have of the range, and also shows the aggregate
+// their other records.
+func scanAround[A aggregate](ctx context.Context, a *reader.Archive, o checked.Options, parts []reader.Range, e *evidence, fresh func() A, join func(A)) (all reader.Summary, err error) {
 	skim := func(in reader.Range) { _, _ = scan(ctx, a, silent(o, in, noRecords), new(evidence), fresh, join) }
-	if o.Range.Start > around.Start {
-		skim(reader.Range{Start: around.Start, Before: o.Range.Start})
+	counted := o.Range
+	for i, part := range parts {
+		if o.Range = counted; i > 0 {
+			o.Range.Start = part.Start
+		} else if counted.Start > part.Start {
+			skim(reader.Range{Start: part.Start, Before: counted.Start})
+		}
+		if i < len(parts)-1 {
+			o.Range.End, o.Range.Before = part.End, part.Before
+		}
+		read, err := scan(ctx, a, o, e, fresh, join)
+		all = reader.Summary{
+			First: cmp.Or(all.First, read.First), Last: max(all.Last, read.Last), End: max(all.End, read.End),
+			Records: all.Records + read.Records, Ending: read.Ending,
+		}
+		if err != nil {
+			return all, err
+		}
+		if read.Records > 0 && o.Range.Before != part.Before {
+			skim(reader.Range{Start: read.End, End: part.End, Before: part.Before})
+		}
 	}
-	read, err := scan(ctx, a, o, e, fresh, join)
-	if err == nil && read.Records > 0 && o.Range.Before != around.Before {
-		skim(reader.Range{Start: read.End, End: around.End, Before: around.Before})
-	}
-	return read, err
+	return all, nil
 }
 
 // rangeOfLimit ends the range where the limit is reached, since a scan without

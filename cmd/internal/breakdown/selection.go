@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/walsift/walsift/cmd/internal/checked"
+	"github.com/walsift/walsift/cmd/internal/subset"
 	"github.com/walsift/walsift/cmd/internal/tablename"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/stats"
@@ -27,17 +28,9 @@ type selection struct {
 
 	unmatched []string // the names that no relation with WAL has
 	unnamed   int64    // the bytes that the names could not be checked against
-}
 
-func (c *Counter) narrow(ctx context.Context, a *reader.Archive) *selection {
-	s := &selection{types: c.Types}
-	if xid := c.Scan.Filter.XID; xid != nil && *xid != 0 {
-		s.xact = findTransaction(ctx, a, silent(c.Scan, reader.Range{Start: c.Around.Start}, reader.Filter{}), *xid)
-	}
-	if c.Tables != nil {
-		c.findTables(ctx, a, s)
-	}
-	return s
+	lacksName   bool // of a file that may have records in a period
+	partitioned bool // a name is that of a partitioned table
 }
 
 func (s *selection) applyTo(o checked.Options) checked.Options {
@@ -146,7 +139,16 @@ func (b *subtransactions) Add(r *xlog.Record) error {
 
 var errEnded = errors.New("the transaction has ended")
 
-func findTransaction(ctx context.Context, a *reader.Archive, o checked.Options, top xlog.XID) *transactionRecords {
+// findTransaction returns nil if the filter has no transaction.
+func (c *Counter) findTransaction(ctx context.Context, a *reader.Archive, x *subset.Index) *transactionRecords {
+	if c.Scan.Filter.XID == nil || *c.Scan.Filter.XID == 0 {
+		return nil
+	}
+	top, from := *c.Scan.Filter.XID, c.Around.Start
+	if c.Scan.Range.Start > from {
+		from = max(from, x.BeforeXID(top, c.Scan.Range.Start, subset.Order))
+	}
+	o := silent(c.Scan, reader.Range{Start: from}, reader.Filter{})
 	found := &transactionRecords{xids: map[xlog.XID]bool{top: true}}
 	_, _ = reader.Scan(ctx, a, o.ScanOptions, func() *subtransactions { return &subtransactions{top: top} }, func(b *subtransactions) error {
 		for _, xid := range b.xids {
@@ -160,20 +162,27 @@ func findTransaction(ctx context.Context, a *reader.Archive, o checked.Options, 
 	return found
 }
 
-// findTables learns all the names, and chooses the files of the tables that were asked for.
+// findTables learns the names, and chooses the files of the tables that were asked for.
 func (c *Counter) findTables(ctx context.Context, a *reader.Archive, s *selection) {
 	var files stats.Relations
-	_, _ = scan(ctx, a, silent(c.Scan, c.hull(), reader.Filter{}), new(evidence), func() *namedRelations { return new(namedRelations) }, func(b *namedRelations) {
-		files.Append(&b.relations)
-		c.storage.learn(&b.names)
-	})
+	for _, part := range c.parts {
+		_, _ = scan(ctx, a, silent(c.Scan, part, reader.Filter{}), new(evidence), func() *namedRelations { return new(namedRelations) }, func(b *namedRelations) {
+			files.Append(&b.relations)
+			c.storage.learn(&b.names)
+		})
+	}
 	c.storage.finish()
 
 	s.files, s.unmatched = map[xlog.Relation][]stats.RelationSum{}, slices.Clone(c.Tables)
 	for _, file := range files.Rows() {
 		known, _ := c.storage.names.Lookup(file.Relation, file.Last)
 		matches := func(table string) bool { return tablename.MatchesFile(c.storage.names, file.Relation, known, table) }
+		overlaps := func(in reader.Range) bool { return file.Last >= in.Start && (in.Before == 0 || file.First < in.Before) }
+		if overlaps(c.Scan.Range) || c.Against != nil && overlaps(c.Against.Range) {
+			s.lacksName = s.lacksName || !tablename.IsComplete(known)
+		}
 		if slices.ContainsFunc(c.Tables, matches) {
+			s.partitioned = s.partitioned || slices.ContainsFunc(c.Tables, func(table string) bool { return tablename.MatchesAny(known.Parents, table) })
 			s.files[file.Relation] = append(s.files[file.Relation], file)
 			s.unmatched = slices.DeleteFunc(s.unmatched, matches)
 		} else if known.Table.Name == "" {

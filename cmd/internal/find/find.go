@@ -7,6 +7,7 @@
 // names that it can, each suspect is turned into events: events.go does that for
 // rows, and storage.go for files. selection.go then picks the events that were asked
 // for, and counts the rest, so that the report can say what it leaves out.
+// For a window of time, window.go chooses the WAL to search.
 package find
 
 import (
@@ -65,12 +66,18 @@ type Options struct {
 
 func (o *Options) wants(k Kind) bool { return len(o.Kinds) == 0 || slices.Contains(o.Kinds, k) }
 
+func (o *Options) hasWindow() bool { return !o.Since.IsZero() || !o.Until.IsZero() }
+
 func (o *Options) covers(t time.Time) bool {
 	return !t.Before(o.Since) && (o.Until.IsZero() || !t.After(o.Until))
 }
 
 // Finder searches one archive, once.
 type Finder struct {
+	// ReadNames, if set, reads the other sources of names again, into the new catalog of a
+	// search that starts again on more WAL.
+	ReadNames func(*catalog.Catalog) error
+
 	options   Options
 	names     *catalog.Catalog
 	collector *collector
@@ -80,9 +87,13 @@ type Finder struct {
 func New(o Options) *Finder {
 	o.MinRows = max(o.MinRows, 1)
 	f := &Finder{options: o}
+	f.reset()
+	return f
+}
+
+func (f *Finder) reset() {
 	f.collector = newCollector(&f.options)
 	f.names = catalog.New(catalog.Options{ForgetTransient: true, OnCommit: f.collector.noteStorage})
-	return f
 }
 
 // Names returns the Finder's catalog, for other sources to be read into before Run.
@@ -90,6 +101,13 @@ func (f *Finder) Names() *catalog.Catalog { return f.names }
 
 // Run scans the archive. After an error the report holds what was found before it.
 func (f *Finder) Run(ctx context.Context, a *reader.Archive, o checked.Options) (*Report, reader.Summary, error) {
+	if f.options.hasWindow() && f.options.XID == 0 { // the fate of a transaction may lie at any time
+		return f.searchWindow(ctx, a, o)
+	}
+	return f.search(ctx, a, o)
+}
+
+func (f *Finder) search(ctx context.Context, a *reader.Archive, o checked.Options) (*Report, reader.Summary, error) {
 	report, c := &Report{Events: []Event{}, options: f.options}, f.collector
 	summary, err := checked.Scan(ctx, a, report.watch(o), func() *batch { return new(batch) }, func(b *batch) error {
 		f.names.Learn(&b.names)

@@ -101,6 +101,7 @@ func (r *Report) unsearched() (sentences []string) {
 	if holes != nil {
 		sentences = append(sentences, "Not searched, because it is missing or cannot be read: the WAL "+shortList(holes)+".")
 	}
+	sentences = append(sentences, r.skipped()...)
 	if r.Malformed > 0 {
 		sentences = append(sentences, "Not understood: "+render.Plural(r.Malformed, "malformed record")+".")
 	}
@@ -111,6 +112,24 @@ func (r *Report) unsearched() (sentences []string) {
 		sentences = append(sentences, "The time asked for goes past the last commit in this WAL. Later WAL, such as the server's pg_wal, may hold more of it.")
 	}
 	return append(sentences, otherTimelines(r.Unsearched)...)
+}
+
+// skipped says which WAL was passed over for its time, and what that may hide.
+func (r *Report) skipped() (sentences []string) {
+	var sides []string
+	if r.skippedEarlier {
+		sides = append(sides, fmt.Sprintf("before %v", r.FirstLSN))
+	}
+	if r.skippedLater {
+		sides = append(sides, fmt.Sprintf("after %v", r.EndLSN))
+	}
+	if sides != nil {
+		sentences = append(sentences, "Not searched, because it lies outside the time asked for: the WAL "+strings.Join(sides, " and ")+".")
+	}
+	if r.skippedEarlier && len(r.Events) > 0 {
+		sentences = append(sentences, "A gap or a change of the server's settings in the earlier WAL can stop a recovery from an older backup. To look for those, give --xid.")
+	}
+	return sentences
 }
 
 func otherTimelines(timelines []xlog.Timeline) (sentences []string) {

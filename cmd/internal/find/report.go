@@ -48,6 +48,9 @@ type Report struct {
 
 	options          Options
 	unnamedDatabases []string // their OIDs
+	lacksName        bool     // of an event that is shown, or that might be with that name
+	// The input has WAL before or after what was searched.
+	skippedEarlier, skippedLater bool
 }
 
 // TableMatch says what became of one of Options.Tables.

@@ -35,6 +35,7 @@ func (s *selection) add(x *suspect) (selected, others []Event) {
 		inDatabase := s.inDatabase(e.DatabaseOID, e.Database)
 		onTable := inDatabase && s.onTable(e.Relations)
 		wanted := s.options.wants(e.Kind)
+		s.report.lacksName = s.report.lacksName || inTime && s.mayBeListed(&e, inDatabase)
 		switch {
 		case !inDatabase:
 			leftOut.Database++
@@ -81,6 +82,7 @@ func (s *selection) add(x *suspect) (selected, others []Event) {
 		if len(e.Relations) > 0 {
 			e.DatabaseOID, e.Database = e.Relations[0].File.Database, e.Relations[0].known.Database
 		}
+		s.report.lacksName = s.report.lacksName || e.lacksName()
 	}
 	return selected, others
 }

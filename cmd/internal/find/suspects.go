@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/walsift/walsift/cmd/internal/subset"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/catalog"
 	"github.com/walsift/walsift/xlog/rmgr"
@@ -72,6 +73,10 @@ type collector struct {
 	hazards  hazards
 	fate     *Fate // nil without Options.XID
 
+	// The oldest transaction that committed in the time asked for, and one that is no newer
+	// than any that is open at the end.
+	oldestInTime, oldestOpen xlog.XID
+
 	commits                 int64
 	firstCommit, lastCommit time.Time
 	databaseChanges         []position // the latest ones
@@ -115,6 +120,8 @@ func (c *collector) apply(b *batch) {
 		switch {
 		case e.Kind == txn.Begin:
 			c.begin(c.tracker.Open(e.XID), b.runAt(i))
+		case e.Kind == txn.Running:
+			c.oldestOpen = e.XID
 		case e.Outcome == txn.Committed && e.Time != 0:
 			firstCommit, lastCommit = cmp.Or(firstCommit, e.Time), e.Time
 		}
@@ -162,6 +169,9 @@ func (c *collector) end(e *txn.Ending[transaction]) {
 	if e.Outcome != txn.Committed {
 		return
 	}
+	if c.options.hasWindow() && subset.Older(c.oldestInTime, e.XID) != c.oldestInTime && c.options.covers(e.Time.Time()) {
+		c.oldestInTime = e.XID
+	}
 	if storage, changedStorage := c.storage[e.LSN]; asked && (changedStorage || !c.addIfSmall(e)) {
 		c.examine(e, storage)
 	}
@@ -183,7 +193,7 @@ func (c *collector) addIfSmall(e *txn.Ending[transaction]) bool {
 			}
 		}
 	}
-	if o := c.options; o.Since.IsZero() && o.Until.IsZero() || o.covers(e.Time.Time()) {
+	if o := c.options; !o.hasWindow() || o.covers(e.Time.Time()) {
 		for i := own.newest; i != 0; i = tallies[i-1].older {
 			c.small.add(tallies[i-1].rel, tallies[i-1].rowCounts, e.XID, e.LSN)
 		}
@@ -194,6 +204,7 @@ func (c *collector) addIfSmall(e *txn.Ending[transaction]) bool {
 // finish returns, oldest first, the open transactions that have changed many rows.
 func (c *collector) finish() (unfinished []xlog.XID) {
 	for tx := range c.tracker.All() {
+		c.oldestOpen = subset.Older(c.oldestOpen, tx.XID)
 		if c.fate != nil {
 			c.fate.noteOpen(tx)
 		} else if c.isMassive(tx.Value.rows) {

@@ -175,7 +175,7 @@ func (x *Index) redoOf(checkpoint mark) xlog.LSN {
 func RedoBefore(ctx context.Context, a *reader.Archive, whole reader.Range, t time.Time) (xlog.LSN, error) {
 	x, w := NewIndex(ctx, a, whole), Window{Since: t}
 	var at xlog.LSN // the commit before the first one of that time
-	for i, found := max(x.countBefore(x.Locate(w).Start+1)-1, 0), false; i < len(x.segments) && !found; i++ {
+	for i, found := x.firstOf(x.Locate(w)), false; i < len(x.segments) && !found; i++ {
 		look(x, reader.ScanOptions{Range: x.rangeOf(i)}, func(batch *commits) {
 			for _, c := range *batch {
 				if found = found || w.holds(c.time); !found {
@@ -229,7 +229,7 @@ func PlaceOf(ctx context.Context, a *reader.Archive, whole reader.Range, xid xlo
 			p.First = min(p.First, cmp.Or(sub.First, p.First))
 		}
 	}}
-	for i := max(x.countBefore(x.BeforeXID(xid, endless, Proof)+1)-1, 0); i < len(x.segments) && p.End == 0 && !over; i++ {
+	for i := x.firstOf(reader.Range{Start: x.BeforeXID(xid, endless, Proof)}); i < len(x.segments) && p.End == 0 && !over; i++ {
 		look(x, reader.ScanOptions{Range: x.rangeOf(i)}, func(l *txn.Log) {
 			tracker.Apply(l, func(_ int, e *txn.Event) { over = over || e.Kind == txn.Running && xid.Precedes(e.XID) })
 		})
