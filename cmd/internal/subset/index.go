@@ -34,9 +34,11 @@ type segment struct {
 	xids   *xidSummary
 }
 
+// FewSegments are read whole, since a bisection would open most of them anyway. Only a test
+// changes it, to get the answers of reading everything.
+var FewSegments = 16
+
 const (
-	// fewSegments are read whole, since a bisection would open most of them anyway.
-	fewSegments = 16
 	// margin is how many segments are added on each side of a window, because commits
 	// are not logged quite in order of time.
 	margin = 2
@@ -72,7 +74,7 @@ func limitOf(in reader.Range) xlog.LSN {
 // one from after it. It is the whole range if the clock is seen to have been set back.
 func (x *Index) Locate(w Window) reader.Range {
 	part, n := x.whole, len(x.segments)
-	if n <= fewSegments {
+	if n <= FewSegments {
 		return part
 	}
 	x.probe(0)

@@ -28,7 +28,7 @@ func (x *Index) Join(parts ...reader.Range) (joined []reader.Range) {
 			joined[last].End, joined[last].Before = p.End, p.Before
 		}
 	}
-	if n := len(x.segments); n <= fewSegments || 2*x.count(joined) > n {
+	if n := len(x.segments); n <= FewSegments || 2*x.count(joined) > n {
 		return x.Whole()
 	}
 	return joined

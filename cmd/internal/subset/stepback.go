@@ -125,7 +125,7 @@ const quietSegments = 5
 // BeforeXID returns an LSN from which a scan meets every record of a transaction, and of all
 // newer ones. It steps back from an LSN by which that one had begun.
 func (x *Index) BeforeXID(xid xlog.XID, from xlog.LSN, needs Evidence) xlog.LSN {
-	if len(x.segments) <= fewSegments {
+	if len(x.segments) <= FewSegments {
 		return x.whole.Start
 	}
 	quiet := 0
