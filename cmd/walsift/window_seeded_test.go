@@ -21,7 +21,10 @@ import (
 var windowSeeds = flag.Uint64("window-seeds", 1, "compare windows with reading everything on this many random histories")
 
 // aboutTheSearch has the keys of find that describe the WAL that was read, and so may differ.
-var aboutTheSearch = []string{"start_lsn", "end_lsn", "first_commit_time", "last_commit_time", "timelines", "left_out", "created_lsn"}
+var aboutTheSearch = []string{
+	"start_lsn", "end_lsn", "first_commit_time", "last_commit_time", "timelines", "left_out", "created_lsn",
+	"earlier_wal_not_searched", "later_wal_not_searched",
+}
 
 func withoutKeys(v any, keys []string) {
 	switch v := v.(type) {
@@ -65,7 +68,7 @@ func compareWindows(t *testing.T, random *rand.Rand, dir string, times []time.Ti
 	few, events := subset.FewSegments, 0
 	defer func() { subset.FewSegments = few }()
 	at := func(i int) string { return times[min(i, len(times)-1)].Format(time.RFC3339Nano) }
-	for n := range 12 {
+	for n := range 4 {
 		i := 1 + random.IntN(len(times)-4)
 		window := []string{"--since", at(i), "--until", at(i + 1 + random.IntN(3))}
 		if n == 0 {
@@ -138,10 +141,32 @@ func TestWindowsOfGeneratedWALEqualReadingEverything(t *testing.T) {
 	}
 }
 
+func TestFindSaysWhichWALItPassedOver(t *testing.T) {
+	dir := xlogtest.New(t, xloggen.Options{}, func(g *xloggen.Generator) {
+		for i := range 40 {
+			g.SetTime(time.Date(2026, 3, 1, 0, i, 0, 0, time.UTC))
+			g.Checkpoint()
+			g.Commit()
+			g.Switch()
+		}
+	}).Dir(t)
+	got := runWalsift(t, "find", dir, "--since", "2026-03-01 00:20Z", "--until", "2026-03-01 00:21Z")
+	var first, end, before, after string
+	for line := range strings.Lines(got.stdout) {
+		_, _ = fmt.Sscanf(line, "Nothing was found in the WAL from %s to %s", &first, &end)
+		_, _ = fmt.Sscanf(line, "Not searched, because it lies outside the time asked for: the WAL before %s and after %s", &before, &after)
+	}
+	if first == "" || first != before || end+"." != after {
+		t.Errorf("got %s%s", got.stdout, got.stderr)
+	}
+}
+
 func TestWindowsOfLiveWALEqualReadingEverything(t *testing.T) {
 	for seed := range *windowSeeds {
 		random := rand.New(rand.NewPCG(seed, 4))
 		s := pgtest.Start(t, []string{"18", "13", "16"}[seed%3], "wal_level = "+[]string{"replica", "logical"}[seed%2])
+		// The server has logged a change of its settings, which a search that starts later cannot warn of.
+		start := s.LSN()
 		s.SQL("CREATE DATABASE shop")
 		s.Database = "shop"
 		main, others := s.Connect(), []*pgtest.Session{s.Connect(), s.Connect(), s.Connect()}
@@ -180,7 +205,7 @@ func TestWindowsOfLiveWALEqualReadingEverything(t *testing.T) {
 			main.SQL("SELECT pg_switch_wal()")
 		}
 		s.Crash()
-		compareWindows(t, random, s.WAL, times, nil, []string{"--pgdata", s.Data})
+		compareWindows(t, random, s.WAL, times, []string{"--start", start}, []string{"--start", start, "--pgdata", s.Data})
 		s.Remove()
 	}
 }

@@ -117,16 +117,16 @@ func (r *Report) unsearched() (sentences []string) {
 // skipped says which WAL was passed over for its time, and what that may hide.
 func (r *Report) skipped() (sentences []string) {
 	var sides []string
-	if r.skippedEarlier {
+	if r.SkippedEarlier {
 		sides = append(sides, fmt.Sprintf("before %v", r.FirstLSN))
 	}
-	if r.skippedLater {
+	if r.SkippedLater {
 		sides = append(sides, fmt.Sprintf("after %v", r.EndLSN))
 	}
 	if sides != nil {
 		sentences = append(sentences, "Not searched, because it lies outside the time asked for: the WAL "+strings.Join(sides, " and ")+".")
 	}
-	if r.skippedEarlier && len(r.Events) > 0 {
+	if r.SkippedEarlier && len(r.Events) > 0 {
 		sentences = append(sentences, "A gap or a change of the server's settings in the earlier WAL can stop a recovery from an older backup. To look for those, give --xid.")
 	}
 	return sentences

@@ -38,6 +38,9 @@ type Report struct {
 	Unsearched []xlog.Timeline `json:"timelines_not_searched,omitzero"` // see checked.LeftBehind
 	Unread     []Hole          `json:"wal_not_read,omitzero"`
 	Malformed  int             `json:"malformed_records,omitzero"`
+	// The input has WAL before or after what was searched, which lies outside the time asked for.
+	SkippedEarlier bool `json:"earlier_wal_not_searched,omitzero"`
+	SkippedLater   bool `json:"later_wal_not_searched,omitzero"`
 
 	// What was searched.
 	Timelines   []xlog.Timeline `json:"timelines"`
@@ -49,8 +52,6 @@ type Report struct {
 	options          Options
 	unnamedDatabases []string // their OIDs
 	lacksName        bool     // of an event that is shown, or that might be with that name
-	// The input has WAL before or after what was searched.
-	skippedEarlier, skippedLater bool
 }
 
 // TableMatch says what became of one of Options.Tables.

@@ -26,8 +26,8 @@ func (f *Finder) searchWindow(ctx context.Context, a *reader.Archive, o checked.
 		held, release := checked.Hold(o)
 		held.Range = parts[0]
 		report, summary, err := f.search(ctx, a, held)
-		report.skippedEarlier, report.skippedLater = held.Range.Start != o.Range.Start, held.Range.Before != o.Range.Before
-		if report.skippedLater {
+		report.SkippedEarlier, report.SkippedLater = held.Range.Start != o.Range.Start, held.Range.Before != o.Range.Before
+		if report.SkippedLater {
 			report.Unfinished = nil // they are open only where the search ends
 		}
 		if err == nil {
@@ -49,13 +49,13 @@ func (f *Finder) searchWindow(ctx context.Context, a *reader.Archive, o checked.
 // needs returns the WAL that a report calls for, which is the part searched if that is enough.
 func (f *Finder) needs(x *subset.Index, part reader.Range, r *Report) []reader.Range {
 	stepBack := func(xid xlog.XID, from xlog.LSN, evidence subset.Evidence) {
-		if xid != 0 && r.skippedEarlier {
+		if xid != 0 && r.SkippedEarlier {
 			part.Start = min(part.Start, x.BeforeXID(xid, from, evidence))
 		}
 	}
 	searched, c := part, f.collector
 	stepBack(c.oldestInTime, r.EndLSN, subset.Order)
-	if !r.skippedLater {
+	if !r.SkippedLater {
 		stepBack(c.oldestOpen, r.EndLSN, subset.Order)
 	}
 	var listed xlog.XID

@@ -154,11 +154,29 @@ func (x *Index) pastMargin(from, step int, outside func(commit) bool) (at xlog.L
 		if at == 0 {
 			continue
 		}
-		if passed++; passed > margin {
+		if passed++; passed <= margin {
+			continue
+		}
+		if step < 0 || x.segments[i].first.start == at {
 			return at
 		}
+		// The margin ends in segments with no commit, so it takes all those of the one before.
+		if last := x.lastCommit(x.countBefore(at+1) - 1); outside(last) {
+			return last.start
+		}
+		at, passed = 0, 0
 	}
 	return 0
+}
+
+func (x *Index) lastCommit(i int) (last commit) {
+	o := reader.ScanOptions{Range: x.rangeOf(i), Workers: x.Workers}
+	look(x, o, func(batch *commits) {
+		if n := len(*batch); n > 0 {
+			last = (*batch)[n-1]
+		}
+	})
+	return last
 }
 
 func (x *Index) clockWentBack() bool {

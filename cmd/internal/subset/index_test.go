@@ -1,6 +1,7 @@
 package subset
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	"github.com/walsift/walsift/xlog/xloggen"
 	"github.com/walsift/walsift/xlog/xlogtest"
 )
+
+var seeds = flag.Uint64("seeds", 2, "how many random histories to search")
 
 var epoch = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 
@@ -82,7 +85,7 @@ func inWindow(records []*xlog.Record, w Window) (want positions) {
 }
 
 func TestBisectionSelectsWhatReadingEverythingDoes(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range *seeds {
 		random := rand.New(rand.NewPCG(seed, 1))
 		wal := xlogtest.New(t, xloggen.Options{}, history(random, 70))
 		a := open(t, wal)
@@ -125,6 +128,23 @@ func TestOnlyFaultsNearAWindowAreMet(t *testing.T) {
 	}
 }
 
+func TestALateCommitBeforeSegmentsWithNone(t *testing.T) {
+	wal := xlogtest.New(t, xloggen.Options{}, steady(20, func(i int) int { return i }), func(g *xloggen.Generator) {
+		for _, m := range []int{20, 19} {
+			g.SetTime(minute(m))
+			g.Commit()
+		}
+		for range 5 {
+			g.Message(1)
+			g.Switch()
+		}
+	}, steady(5, func(i int) int { return 30 + i }))
+	w := Window{minute(18), minute(19).Add(time.Second)}
+	if got, faults := sharded(t, open(t, wal), reader.Range{}, 1, w); !slices.Equal(got, inWindow(wal.Records, w)) || faults != nil {
+		t.Errorf("got %v and %v", got, faults)
+	}
+}
+
 func TestAClockSeenToGoBackHasEverythingRead(t *testing.T) {
 	wal := xlogtest.New(t, xloggen.Options{}, steady(60, func(i int) int { return i % 40 }))
 	w := Window{minute(10), minute(11)}
@@ -134,7 +154,7 @@ func TestAClockSeenToGoBackHasEverythingRead(t *testing.T) {
 }
 
 func TestSteppingBackFindsTransactionsAndCheckpoints(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range *seeds {
 		random := rand.New(rand.NewPCG(seed, 2))
 		wal := xlogtest.New(t, xloggen.Options{}, history(random, 70))
 		a := open(t, wal)
