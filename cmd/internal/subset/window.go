@@ -106,6 +106,7 @@ func (w Window) Narrow(ctx context.Context, a *reader.Archive, o reader.ScanOpti
 		t.extend(endless)
 	}
 
+	o.Range.Start = part.Start
 	o.Range = t.narrow(o.Range, w)
 	other := o.Filter.Func
 	o.Filter.Func = func(r *xlog.Record) bool {
