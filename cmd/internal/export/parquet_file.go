@@ -68,7 +68,7 @@ func newParquetFile(w io.Writer, o Options, workers int) (*parquetFile, error) {
 	options := []parquet.WriterOption{
 		schema,
 		parquet.Compression(&smallZstd{encoder: encoder}),
-		parquet.PageBufferSize(3*pageSize), // by its own count, the library must not end a page first
+		parquet.PageBufferSize(3 * pageSize), // by its own count, the library must not end a page first
 		parquet.DataPageVersion(1),
 		parquet.DataPageStatistics(false),
 	}
