@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/walsift/walsift/reader/internal/route"
@@ -29,8 +30,19 @@ type Archive struct {
 	route atomic.Pointer[route.Route]
 }
 
-// Close removes the archive's temporary files.
+// Close stops all fetching, and removes the archive's temporary files.
 func (a *Archive) Close() error { return a.store.Close() }
+
+// Err returns the first failure of a file system in Options.Remote, or nil. Such a failure
+// tells nothing about the WAL, and it lasts. From then on a [Scan] or an audit returns it
+// in place of any other result, and a [Reader] in place of any fault or end of WAL. A
+// caller that passes over errors must ask here before it trusts what it has found.
+func (a *Archive) Err() error { return a.store.Err() }
+
+// Encrypted reports whether a segment's bytes are had only by decrypting them.
+func (a *Archive) Encrypted(s Segment) bool {
+	return s.source.File != nil && a.store.Encrypted(s.source.File)
+}
 
 // Format returns what the segments have in common.
 func (a *Archive) Format() xlog.Format { return a.format }
@@ -94,8 +106,9 @@ func (a *Archive) SegmentAt(pos xlog.LSN) (Segment, bool) {
 	return Segment{}, false
 }
 
-// refresh looks for files that have appeared or gone, and updates the route.
-func (a *Archive) refresh() error {
+// refresh looks for files that have appeared or gone, and updates the route. In a
+// bucket it looks only at the names from about pos on.
+func (a *Archive) refresh(pos xlog.LSN) error {
 	if a.lister == nil {
 		return nil
 	}
@@ -106,8 +119,9 @@ func (a *Archive) refresh() error {
 	if !a.route.Load().Guessed() && a.lister.isCurrent() {
 		return nil
 	}
+	a.store.Relist(a.firstNameToWatch(pos))
 	files, err := a.lister.list()
-	if err != nil {
+	if err = cmp.Or(a.Err(), err); err != nil {
 		return err
 	}
 	// If no segment is left, keep the old route. A reader then learns from its next
@@ -115,5 +129,16 @@ func (a *Archive) refresh() error {
 	if r, err := a.router.Route(files); err == nil {
 		a.route.Store(r)
 	}
-	return nil
+	return a.Err()
+}
+
+// firstNameToWatch returns a name that sorts before all that a follower at pos can need:
+// its next segments, the folders that they are in, and the files of later timelines.
+func (a *Archive) firstNameToWatch(pos xlog.LSN) string {
+	r := a.route.Load()
+	if r.Guessed() {
+		return "" // the history file that it lacks sorts before the timeline's segments
+	}
+	const folderDigits = 16
+	return r.NameAt(max(a.format.SegmentStart(pos), 1) - 1).String()[:folderDigits]
 }

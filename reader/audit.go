@@ -53,6 +53,9 @@ func (a *Archive) Audit(ctx context.Context, o ScanOptions, read Summary) ([]Fin
 	u.noteRecycled()
 	u.noteAbandonedBranches()
 	u.addRemarks()
+	if err := a.Err(); err != nil {
+		return nil, err
+	}
 	slices.SortStableFunc(u.findings, func(x, y Finding) int { return cmp.Compare(x.LSN, y.LSN) })
 	return u.findings, nil
 }
@@ -98,7 +101,7 @@ func (u *audit) examineAll(ctx context.Context, workers int) error {
 		})
 	}
 	running.Wait()
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), u.archive.Err())
 }
 
 func (u *audit) examine(f *auditedFile) {

@@ -21,6 +21,7 @@ func (a *Archive) Chunks(start, end xlog.LSN) iter.Seq2[[]byte, error] {
 		w := newWindow(a)
 		defer w.drop()
 		horizon := cmp.Or(end, last)
+		w.prefetch = a.newPrefetcher(horizon)
 		for pos := w.format.PageStart(cmp.Or(start, first)); pos < horizon; {
 			err := w.fill(pos, horizon)
 			if len(w.data) > 0 && !yield(w.data, nil) {

@@ -125,7 +125,7 @@ func outermost(clusters []*cluster) *cluster {
 		for _, f := range c.folders {
 			home := f.path
 			if name := path.Base(home); name == "pg_wal" || name == "pg_xlog" {
-				home = path.Dir(home)
+				home = filepath.ToSlash(layout.Dir(home))
 			}
 			isOutside := func(other *folder) bool {
 				return other.path == home || home != "." && !strings.HasPrefix(other.path, home+"/")
@@ -143,7 +143,7 @@ func (in *input) keepOnly(op *operand, own *cluster, clusters []*cluster) {
 	leaveOut := func(folder string) {
 		if !in.otherFolders[folder] {
 			in.otherFolders[folder] = true
-			in.remarks.add(FindingSkipped, 0, filepath.FromSlash(folder), "it belongs to another cluster or stanza, and is read only if you name it alone")
+			in.remarks.add(FindingSkipped, 0, layout.Clean(folder), "it belongs to another cluster or stanza, and is read only if you name it alone")
 		}
 	}
 	for _, c := range clusters {
@@ -171,9 +171,9 @@ func errSeveral(root string, clusters []*cluster) error {
 	several := &layout.SeveralError{Root: root}
 	for _, c := range clusters {
 		first := c.folders[0]
-		name := filepath.FromSlash(first.path)
+		name := layout.Clean(first.path)
 		if more := len(c.folders) - 1; more > 0 {
-			name += fmt.Sprintf(" (with %d more of the same cluster, up to %s)", more, filepath.FromSlash(c.folders[more].path))
+			name += fmt.Sprintf(" (with %d more of the same cluster, up to %s)", more, layout.Clean(c.folders[more].path))
 		}
 		several.Dirs = append(several.Dirs, name)
 	}

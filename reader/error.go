@@ -59,6 +59,7 @@ type Error struct {
 	file    fileState
 	partial bool // the file's name has .partial in it
 	removed bool // the file was listed, and then removed or renamed
+	failed  bool // Err is a failure of remote storage
 	// foreignErr is the check that shows the file to be another cluster's. Under
 	// Options.OnOtherCluster that check is waived, and Err is a later one that failed.
 	foreignErr error
@@ -102,6 +103,8 @@ func (e *Error) Error() string {
 	var missing *MissingError
 	absent := errors.As(e.Err, &missing) && !missing.Short
 	switch {
+	case e.failed:
+		return e.Err.Error()
 	case e.Cause == EndOfWAL && absent && e.LastEnd == 0:
 		return fmt.Sprintf("the input ends at %v, and no record starts in what was read of it", missing.LSN)
 	case e.Cause == EndOfWAL && absent:

@@ -68,6 +68,8 @@ func (f Follower) yieldRecords(in Range, yield func(*xlog.Record, error) bool) e
 
 const (
 	pollInterval = 100 * time.Millisecond
+	// remotePollInterval is longer, since each listing of a bucket is paid for.
+	remotePollInterval = time.Second
 
 	// Diagnosing a fault can read whole segments, in search of valid WAL after it.
 	// Nearly every fault that a follower meets is just the present end of the WAL. So
@@ -94,6 +96,9 @@ type waiter struct {
 // waitOut pauses and returns neither result, and the caller should read again.
 // Otherwise it returns the fault as lasting. err is what interrupted the pause.
 func (w *waiter) waitOut(fault error) (lasting *Error, err error) {
+	if e := w.reader.failure(fault); e != nil {
+		return e, nil
+	}
 	missing, absent := errors.AsType[*MissingError](fault)
 	if absent = absent && !missing.Short; !absent || w.listed == nil {
 		w.listed = w.reader.archive.route.Load()
@@ -150,7 +155,11 @@ func (w *waiter) pause(reason *Error) error {
 	}
 	w.reader.forget()
 	// Listing a large archive is slow. Spend no more than a fifth of the time on it.
-	timer := time.NewTimer(max(pollInterval, 4*w.listingTook))
+	interval := pollInterval
+	if w.reader.archive.store.HasRemote() {
+		interval = remotePollInterval
+	}
+	timer := time.NewTimer(max(interval, 4*w.listingTook))
 	defer timer.Stop()
 	select {
 	case <-w.ctx.Done():
@@ -158,7 +167,7 @@ func (w *waiter) pause(reason *Error) error {
 	case <-timer.C:
 	}
 	began := time.Now()
-	err := w.reader.archive.refresh()
+	err := w.reader.archive.refresh(w.reader.next)
 	w.listingTook = time.Since(began)
 	return err
 }

@@ -100,7 +100,7 @@ func (in *input) addNearbyHistories() {
 		default:
 			continue
 		}
-		parent, name := in.tree.Split(filepath.Clean(dir))
+		parent, name := in.tree.Split(layout.Clean(dir))
 		dirs = append(dirs, layout.HistoryDirs(in.tree, parent, name)...)
 	}
 	slices.Sort(dirs)

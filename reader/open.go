@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/walsift/walsift/reader/internal/decrypt"
 	"github.com/walsift/walsift/reader/internal/layout"
 	"github.com/walsift/walsift/reader/internal/readpath"
 	"github.com/walsift/walsift/reader/internal/route"
@@ -19,7 +20,8 @@ import (
 
 // Open opens the WAL at path. That is a segment, a tar, any other file of WAL
 // pages, or a directory with one cluster's archive, data directory or base backup at
-// or under it, in any number of folders. Any of the files may be compressed.
+// or under it, in any number of folders. Any of the files may be compressed or
+// encrypted, and with Options.Remote the path may be a URL.
 func Open(path string, o Options) (*Archive, error) {
 	return openArchive(store.OS(), path, o, func(in *input) error { return in.addOperand(path) })
 }
@@ -63,7 +65,7 @@ func OpenBetween(first, last string, o Options) (*Archive, error) {
 	if layout.ComparePositions(from.Segment, to.Segment) > 0 {
 		return nil, fmt.Errorf("the last segment, %s, comes before the first, %s", last, first)
 	}
-	return openArchive(store.OS(), filepath.Dir(first), o, func(in *input) error {
+	return openArchive(store.OS(), layout.Dir(first), o, func(in *input) error {
 		return in.addBetween(first, last, segmentRange{from.Segment, to.Segment})
 	})
 }
@@ -100,7 +102,10 @@ type opener struct {
 
 // openArchive opens the files that collect finds. Messages call them name.
 func openArchive(tree store.Tree, name string, o Options, collect func(*input) error) (a *Archive, err error) {
-	st := store.New(store.Config{Tree: tree, Method: readpath.Method(o.Method), AssumePlain: o.ExactNames})
+	st := store.New(store.Config{
+		Tree: tree, Method: readpath.Method(o.Method), AssumePlain: o.ExactNames,
+		Remote: o.Remote, Keys: decrypt.NewKeyring(o.Passphrases, o.Keys),
+	})
 	in := newInput(st, name, o)
 	if err = collect(in); err == nil {
 		err = in.finish()
@@ -108,24 +113,25 @@ func openArchive(tree store.Tree, name string, o Options, collect func(*input) e
 	if err == nil {
 		a, err = opener{options: o, store: st, input: in}.open()
 	}
-	if err != nil {
+	if err = cmp.Or(st.Err(), err); err != nil {
 		_ = st.Close()
+		return nil, err
 	}
-	return a, err
+	return a, nil
 }
 
 func (o opener) open() (*Archive, error) {
 	in := o.input
 	resolved, err := o.resolveFormat()
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(o.errNeedsKey(), err)
 	}
 	if resolved.format == (xlog.Format{}) && len(resolved.loose) == 0 {
 		return nil, o.errNoWAL()
 	}
 	placed, err := survey.Place(o.store, resolved.loose, survey.Known{Format: resolved.format, OneCluster: in.wholeArchive})
 	if err != nil {
-		return nil, cmp.Or(o.errRefused(), err)
+		return nil, cmp.Or(o.errNeedsKey(), o.errRefused(), err)
 	}
 	for _, f := range placed.LeftOut {
 		in.leaveOut(FindingSkipped, f.Path, fmt.Errorf("%w; it was left out", withoutName(f.Path, f.Err)))
@@ -208,6 +214,15 @@ func (o opener) formatOfRoute(r *route.Route) (xlog.Format, bool) {
 	}
 	format, err := survey.ElectFormat(o.store, files)
 	return format, err == nil
+}
+
+// errNeedsKey asks for a key, if that may be why no file could be read. Other kinds of
+// encryption have a mark, and so an error of their own.
+func (o opener) errNeedsKey() error {
+	if i := slices.IndexFunc(o.input.files, (*store.File).IsSegment); i >= 0 {
+		return o.store.MayNeedKey(o.input.files[i])
+	}
+	return nil
 }
 
 // errRefused returns why the segments cannot be read, if some file has shown a reason.

@@ -39,7 +39,7 @@ func (in *input) newOperand(path string) *operand {
 func (in *input) addOperands(paths []string) error {
 	seen := map[string]bool{}
 	for _, path := range paths {
-		if path = filepath.Clean(path); !seen[path] {
+		if path = layout.Clean(path); !seen[path] {
 			seen[path] = true
 			if err := in.addOperand(path); err != nil {
 				return err
@@ -115,10 +115,10 @@ func (in *input) addStream(name string, r io.Reader) error {
 
 // addBetween adds the segments from the file first to the file last.
 func (in *input) addBetween(first, last string, between segmentRange) error {
-	dir := filepath.Dir(first)
+	dir := layout.Dir(first)
 	// As in pg_waldump, a bare name for the last segment means the first's directory.
 	if _, err := in.tree.Stat(last); err != nil && filepath.Base(last) == last {
-		last = filepath.Join(dir, last)
+		last = layout.Join(dir, last)
 	}
 	if !in.exactNames {
 		for _, path := range []string{first, last} {
@@ -127,12 +127,12 @@ func (in *input) addBetween(first, last string, between segmentRange) error {
 			}
 		}
 		// In a pgBackRest or Barman archive, the range may span several directories.
-		if layout.IsPrefixDir(filepath.Base(dir)) && filepath.Dir(last) != dir {
-			dir = filepath.Dir(dir)
+		if layout.IsPrefixDir(filepath.Base(dir)) && layout.Dir(last) != dir {
+			dir = layout.Dir(dir)
 		}
 	}
 	in.wanted = selection{target: route.Target{Timeline: between.last.Timeline, Only: true}, between: &between}
-	in.preferred = []string{filepath.Clean(first), filepath.Clean(last)}
+	in.preferred = []string{layout.Clean(first), layout.Clean(last)}
 	return in.addListing(dir, layout.List)
 }
 

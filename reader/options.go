@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"io/fs"
 	"time"
 
 	"github.com/walsift/walsift/xlog"
@@ -38,6 +39,19 @@ type Options struct {
 	OnOtherCluster func(*Error)
 	// Audit checks the files as they are read, for [Archive.Audit] to report.
 	Audit bool
+
+	// Remote lets a path be a URL. It has the file system for each root, such as a
+	// bucket of package s3 for "s3://backups". Each file is fetched whole, with one Open,
+	// into a cache of 256 MB, of which 32 MB are memory and the rest a temporary file.
+	// Up to 8 segments are fetched ahead of a reader, and Close is called from another
+	// goroutine to stop a fetch. Any error but [fs.ErrNotExist] becomes [Archive.Err].
+	// The only Method is [Pread].
+	Remote map[string]fs.FS
+
+	// Passphrases and Keys open encrypted files, and each is tried wherever it could fit.
+	// A passphrase is that of a pgBackRest repository, or of an OpenPGP key or message. A
+	// key is an exported OpenPGP secret key, or a libsodium key in any spelling of WAL-G's.
+	Passphrases, Keys [][]byte
 }
 
 // Read describes one read of a file.

@@ -42,6 +42,8 @@ type task struct {
 	start, end xlog.LSN
 	parts      chan part   // its capacity is the task's share of the memory
 	dropped    atomic.Bool // the coordinator wants no more parts
+	// measures is set in the first task of a segment; see measureWhileCached.
+	measures *route.Segment
 }
 
 // planner cuts the rest of a range into tasks.
@@ -62,14 +64,13 @@ func (p *planner) plan() *task {
 	if p.next = max(p.next, segment.Start); !ok || p.next >= p.limit {
 		return nil
 	}
+	t := &task{start: p.next, end: min(cmp.Or(f.SegmentEnd(p.next), noBound), p.limit)}
 	if segment != p.segment {
-		p.segment, p.compressed = segment, true // a file that cannot be opened is one task too
-		if src, err := p.archive.openForReader(segment); err == nil {
-			p.compressed = src.Compressed()
-			_ = src.Close() // nothing was written to it
+		p.segment, p.compressed = segment, p.isCompressed(segment)
+		if p.archive.store.HasRemote() {
+			t.measures = &segment
 		}
 	}
-	t := &task{start: p.next, end: min(cmp.Or(f.SegmentEnd(p.next), noBound), p.limit)}
 	if p.compressed {
 		t.parts = make(chan part, p.partsPerTask*compressedMemoryFactor)
 	} else {
@@ -78,6 +79,19 @@ func (p *planner) plan() *task {
 	}
 	p.next = t.end
 	return t
+}
+
+func (p *planner) isCompressed(s route.Segment) bool {
+	// Looking into a remote file would hold up the coordinator until the file arrives.
+	if size, remote := p.archive.store.RemoteSize(s.File); remote && s.Loose == nil {
+		return size != int64(p.archive.format.SegmentSize)
+	}
+	src, err := p.archive.openForReader(s)
+	if err != nil {
+		return true // a file that cannot be opened is one task too
+	}
+	defer src.Close()
+	return src.Compressed()
 }
 
 // adapt sets the size of later tasks from the number of parts that t gave.
@@ -124,8 +138,10 @@ func (s *scan) inParallel() error {
 		}
 		workers.Wait()
 	}()
+	prefetch := &r.window.prefetch
+	prefetch.widen(1)
 	for {
-		for len(queue) < ahead {
+		for len(queue) == 0 || len(queue) < ahead && prefetch.allows(plans.next) {
 			plans.next = max(plans.next, r.format.PageStart(r.next))
 			t := plans.plan()
 			if t == nil {
@@ -138,6 +154,7 @@ func (s *scan) inParallel() error {
 			return nil
 		}
 		t := <-queue
+		prefetch.enter(t.start)
 		parts, err := s.collect(t)
 		if err == nil {
 			err = s.readTo(t.end)
@@ -201,10 +218,15 @@ func (s *scan) work(tasks <-chan *task, spare *batchPool) {
 	defer r.forget()
 	for t := range tasks {
 		r.restart(Range{Start: t.start, End: s.options.Range.End, Before: t.end})
-		if !t.dropped.Load() && r.seek() == nil {
+		wanted := !t.dropped.Load()
+		if wanted && r.seek() == nil {
 			s.readTask(t, r, spare)
 		}
 		close(t.parts)
+		if t.measures != nil && a.observer != nil && wanted {
+			r.forget()
+			a.measureWhileCached(*t.measures)
+		}
 	}
 }
 

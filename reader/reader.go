@@ -64,7 +64,9 @@ func (a *Archive) NewReader(in Range) (*Reader, error) {
 	if in.Start == 0 {
 		in.Start, _ = a.Bounds()
 	}
-	return newReader(a, newWindow(a), in), nil
+	r := newReader(a, newWindow(a), in)
+	r.window.prefetch = a.newPrefetcher(min(r.end, r.before))
+	return r, nil
 }
 
 func newReader(a *Archive, w *window, in Range) *Reader {

@@ -1,8 +1,11 @@
 package reader
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
+
+	"github.com/walsift/walsift/reader/internal/store"
 )
 
 // A running server writes while a fault is being diagnosed, so the WAL that the search
@@ -17,6 +20,29 @@ const maxRereads = 3
 // diagnose finds out what a fault that read has just returned means. It returns
 // nil if there is no fault after all, and reading can go on.
 func (r *Reader) diagnose(fault error) *Error {
+	if e := r.failure(fault); e != nil {
+		return e
+	}
+	// The search takes a file that it cannot read for one without WAL.
+	e := r.examineUntilSure(fault)
+	return cmp.Or(r.failure(fault), e)
+}
+
+// failure returns what stands in for any fault once remote storage has failed, or nil.
+func (r *Reader) failure(fault error) *Error {
+	err := r.archive.Err()
+	if err == nil {
+		return nil
+	}
+	if own, ok := errors.AsType[*store.Failure](fault); ok {
+		err = own // a worker may have met a later one first
+	}
+	e := r.locate(err)
+	e.Cause, e.failed = Unreadable, true
+	return e
+}
+
+func (r *Reader) examineUntilSure(fault error) *Error {
 	for rereads := 0; ; {
 		e, doubtful := r.examine(fault)
 		if !doubtful || rereads == maxRereads {

@@ -99,7 +99,8 @@ func nextContextCheck(pos xlog.LSN) xlog.LSN {
 //
 // Whatever the number of workers, Scan commits the records and returns the
 // error that a single [Reader] would, with nil for [io.EOF]. The Summary
-// describes what was committed, even after an error.
+// describes what was committed, even after an error. A failure of remote storage is
+// no fault in the WAL: it is returned as [Archive.Err] words it, and not given to OnError.
 func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func() B, commit func(B) error) (Summary, error) {
 	r, err := a.NewReader(o.Range)
 	if err != nil {
@@ -125,8 +126,8 @@ func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func
 	if err == nil {
 		err = s.readTo(noBound)
 	}
-	if errors.Is(err, errDone) {
-		err = nil
+	if err == nil || errors.Is(err, errDone) {
+		err = a.Err()
 	}
 	return s.summary, err
 }
@@ -271,6 +272,8 @@ func (s *scan) handleFault(fault error) error {
 	switch {
 	case e == nil:
 		return err
+	case e.failed:
+		return e.Err
 	case e.AtEnd():
 		if s.summary.Ending = e; r.end == noBound {
 			return errDone

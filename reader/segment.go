@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/walsift/walsift/reader/internal/codec"
+	"github.com/walsift/walsift/reader/internal/layout"
 	"github.com/walsift/walsift/reader/internal/readpath"
 	"github.com/walsift/walsift/reader/internal/route"
 	"github.com/walsift/walsift/reader/internal/sniff"
@@ -21,7 +22,7 @@ import (
 // addresses gives a Segment for each segment that it has pages of.
 type Segment struct {
 	Path     string // for a member of a tar, the tar's path and then its own
-	Stored   string // the file that has the bytes: Path or the tar; "" for a temporary copy
+	Stored   string // the file that has the bytes: Path or the tar; "" for a temporary copy or a URL
 	Timeline xlog.Timeline
 	Start    xlog.LSN // of the segment, even if the file lacks its first pages
 	Partial  bool     // the file's name has .partial in it
@@ -30,7 +31,11 @@ type Segment struct {
 }
 
 func exportSegment(s route.Segment) Segment {
-	return Segment{Path: s.Path, Stored: s.StoredIn(), Timeline: s.Timeline, Start: s.Start, Partial: s.Name.Partial, source: s}
+	stored := s.StoredIn()
+	if root, _ := layout.CutRoot(stored); root != "" {
+		stored = ""
+	}
+	return Segment{Path: s.Path, Stored: stored, Timeline: s.Timeline, Start: s.Start, Partial: s.Name.Partial, source: s}
 }
 
 // isRecycled reports whether a segment's file holds only older WAL than its name
@@ -56,8 +61,8 @@ type SegmentFile interface {
 	// Where the file has no more, it returns what there is and io.EOF.
 	io.ReaderAt
 	io.Closer
-	// Compressed reports whether reading at an offset means decompressing all the
-	// bytes before it.
+	// Compressed reports whether reading at an offset means decompressing or decrypting
+	// all the bytes before it.
 	Compressed() bool
 }
 
@@ -197,10 +202,12 @@ func (f *segmentFile) ReadAt(p []byte, off int64) (n int, err error) {
 			n = max(0, n-int(end)%format.PageSize)
 		}
 	}
-	if off+int64(n) == int64(format.SegmentSize) && f.isOverlong() {
-		// Hold back the last page. A reader that got all it asked for would not
-		// look at the error.
-		n, err = max(0, n-format.PageSize), f.errOverlong()
+	if off+int64(n) == int64(format.SegmentSize) {
+		if endErr := f.checkEnd(); endErr != nil {
+			// Hold back the last page. A reader that got all it asked for would not
+			// look at the error.
+			n, err = max(0, n-format.PageSize), endErr
+		}
 	}
 	if observer := f.archive.observer; observer != nil {
 		observer.read(f.segment, p[:n], f.segment.Start+xlog.LSN(off))
@@ -213,6 +220,17 @@ func (f *segmentFile) ReadAt(p []byte, off int64) (n int, err error) {
 func (f *segmentFile) dropsShortPage() bool {
 	ordinary := f.segment.Loose == nil && !f.segment.Name.Partial && !f.Compressed()
 	return f.archive.options.WholePages && ordinary
+}
+
+// checkEnd judges what comes after the segment's last byte.
+func (f *segmentFile) checkEnd() error {
+	switch {
+	case f.isOverlong():
+		return f.errOverlong()
+	case f.contents != nil:
+		return f.contents.IntegrityErr()
+	}
+	return nil
 }
 
 // isOverlong reports whether a compressed file goes on past the segment's end.

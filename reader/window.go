@@ -21,9 +21,10 @@ type window struct {
 	format  xlog.Format
 	size    int // of a full block, in bytes; a whole number of pages
 
-	source  SegmentFile // nil if no segment is open
-	segment route.Segment
-	ahead   readAhead
+	source   SegmentFile // nil if no segment is open
+	segment  route.Segment
+	ahead    readAhead
+	prefetch prefetcher // does nothing in a scan's workers
 
 	buffer []byte
 	start  xlog.LSN // of data
@@ -97,7 +98,11 @@ func (w *window) open(pos xlog.LSN) error {
 	if w.source != nil && w.segment.Start == start {
 		return nil
 	}
-	w.closeSegment()
+	movesOn := w.source != nil && start > w.segment.Start
+	if w.closeSegment(); movesOn && w.prefetch.archive != nil {
+		w.archive.measureWhileCached(w.segment)
+	}
+	w.prefetch.enter(pos)
 	segment, ok := w.archive.route.Load().At(pos)
 	if !ok {
 		return &MissingError{LSN: pos}

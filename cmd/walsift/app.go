@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/getopt"
+	"github.com/walsift/walsift/cmd/internal/secrets"
 	"github.com/walsift/walsift/cmd/internal/units"
 	"github.com/walsift/walsift/xlog"
 )
@@ -76,6 +78,8 @@ type invocation struct {
 	settings  []getopt.Setting // the options among them, in order
 	command   *cli.Command     // nil until one is recognised
 	console   *console
+	remotes   remotes
+	secrets   *secrets.Set // nil until they have been read
 }
 
 const invocationKey = "invocation"
@@ -118,6 +122,9 @@ func runCommands(ctx context.Context, list []*cli.Command, args []string, stdout
 
 // dispatch finds the command and runs it.
 func (inv *invocation) dispatch(ctx context.Context, app *cli.App) error {
+	if err := refuseSecretsInURLs(inv.args); err != nil {
+		return err
+	}
 	if inv.pgWaldump {
 		return inv.dispatchPgWaldump(ctx, app)
 	}
@@ -164,7 +171,7 @@ func parseArguments(options []getopt.Option, args []string) (getopt.Line, error)
 func (inv *invocation) start(ctx context.Context, app *cli.App, line getopt.Line) error {
 	inv.settings = line.Settings
 	flags, err := cmdline.CanonicalFlags(inv.command, line.Settings)
-	if err != nil {
+	if err = cmp.Or(refuseBucketsInFlags(line.Settings), err); err != nil {
 		return err
 	}
 	return app.RunContext(ctx, slices.Concat([]string{app.Name, inv.command.Name}, flags, []string{"--"}, line.Operands))

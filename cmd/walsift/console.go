@@ -128,5 +128,8 @@ func writeReport(c *cli.Context, d *render.Document) error {
 	if format == render.FormatHTML {
 		d.Source = sourceOf(c, d.Period)
 	}
+	if err := invocationOf(c).remotes.failure(); err != nil {
+		return err
+	}
 	return render.Write(c.App.Writer, format, d, render.TerminalOf(c.App.Writer))
 }

@@ -36,6 +36,9 @@ func (m *pgWaldumpMode) open(d *dump) error {
 	if err != nil {
 		return err
 	}
+	if isBucketURL(d.c.String("path")) || isBucketURL(d.c.Args().First()) {
+		return errors.New(`pg_waldump reads only files on disk: use "walsift dump" for a bucket`)
+	}
 	t, err := waldump.Locate(selected, d.c.String("path"), os.Getenv("PGDATA"), d.c.Args().Slice())
 	if err != nil {
 		return m.fail(d, err)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 
@@ -41,7 +40,7 @@ func (m *walsiftMode) open(d *dump) error {
 	}
 	if d.c.Bool("follow") && d.scan.Range.End == 0 && d.c.NArg() > 0 {
 		// There is no more to wait for at the end of the last file named.
-		if info, err := os.Stat(d.c.Args().First()); err != nil || !info.IsDir() {
+		if info, err := statPath(d.c, d.c.Args().First()); err != nil || !info.IsDir() {
 			_, d.scan.Range.End = d.archive.Bounds()
 		}
 	}
@@ -55,7 +54,9 @@ func (m *walsiftMode) open(d *dump) error {
 	return nil
 }
 
-func (*walsiftMode) keepsTotals(*dump, reader.Summary, error) bool { return true }
+func (*walsiftMode) keepsTotals(d *dump, _ reader.Summary, _ error) bool {
+	return d.archive.Err() == nil
+}
 
 func (m *walsiftMode) conclude(d *dump, summary reader.Summary, err error) error {
 	d.progress.stop()

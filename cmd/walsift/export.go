@@ -40,6 +40,7 @@ func (d *dump) write() (reader.Summary, error) {
 	defer file.Discard()
 	d.out = file
 	summary, err := d.writeShard(shard)
+	err = cmp.Or(err, d.archive.Err())
 	if fault, ok := errors.AsType[*reader.Error](err); ok && !fault.AtEnd() {
 		note(d.c, "%s is not written; with --skip-damage it would hold what can be read", d.c.String("output"))
 	}

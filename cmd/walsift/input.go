@@ -20,14 +20,14 @@ func inputFlags() []cli.Flag {
 	return append(positionFlags(), cmdline.ChoiceFlag("read", "read files by `METHOD`: pread, seek, mmap or direct", "pread", "seek", "mmap", "direct"), jobsFlag())
 }
 
-// positionFlags declares the options that say where the WAL is.
+// positionFlags declares the options that say where the WAL is, and what opens it.
 func positionFlags() []cli.Flag {
-	return []cli.Flag{
+	return append([]cli.Flag{
 		&cli.StringFlag{Name: "start", Aliases: []string{"s"}, Usage: "begin with the first record at or after `LSN`"},
 		&cli.StringFlag{Name: "end", Aliases: []string{"e"}, Usage: "stop with the last record that ends by `LSN`"},
 		&cli.StringFlag{Name: "timeline", Aliases: []string{"t"}, Usage: "follow the timeline history to timeline `N`; with --path, read only that timeline", DefaultText: "the newest; 1 with --path"},
 		&cli.StringFlag{Name: "path", Aliases: []string{"p"}, Usage: "find the segments in `DIR` or DIR/pg_wal, as pg_waldump does"},
-	}
+	}, keyFlags()...)
 }
 
 func jobsFlag() cli.Flag {
@@ -155,6 +155,9 @@ func (in *input) skipDamage(fault *reader.Error) error {
 func (in *input) finish(c *cli.Context, summary reader.Summary, err error) error {
 	in.progress.stop()
 	in.reached = summary.End
+	if failure := in.inv.remotes.failure(); failure != nil {
+		return failure
+	}
 	if stop, ok := errors.AsType[*reader.Error](err); ok && stop.AtEnd() {
 		return fmt.Errorf("the WAL stops before --end %v: %w", in.scan.Range.End, err)
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"runtime/debug"
 
 	"github.com/urfave/cli/v2"
@@ -53,16 +52,16 @@ func (in *input) prepareNames(c *cli.Context, known *catalog.Catalog) error {
 func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
 	known.ConvertNames(names.Convert)
 	if dir := c.String("pgdata"); c.IsSet("pgdata") {
-		_, err := os.ReadDir(dir)
+		fsys, err := openDirectory(c, dir)
 		if err == nil {
-			err = known.ReadDataDirectory(os.DirFS(dir), of)
+			err = known.ReadDataDirectory(fsys, of)
 		}
 		if err != nil {
 			return fmt.Errorf("--pgdata %s: %w", dir, err)
 		}
 	}
 	for _, path := range c.StringSlice("names") {
-		entries, err := readNamesList(path)
+		entries, err := readNamesList(c, path)
 		if err != nil {
 			return fmt.Errorf("--names %s: %w", path, err)
 		}
@@ -74,8 +73,8 @@ func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) err
 	return nil
 }
 
-func readNamesList(path string) ([]catalog.Entry, error) {
-	f, err := os.Open(path)
+func readNamesList(c *cli.Context, path string) ([]catalog.Entry, error) {
+	f, err := openFile(c, path)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -19,6 +20,17 @@ import (
 // takes too keep their meaning there.
 func openOperands(c *cli.Context, o reader.Options) (*reader.Archive, error) {
 	operands, dir := c.Args().Slice(), c.String("path")
+	named := append([]string{dir}, operands...)
+	if err := refuseOtherURLs(named); err != nil {
+		return nil, err
+	}
+	keys, err := secretsOf(c)
+	if err != nil {
+		return nil, err
+	}
+	if o.Passphrases, o.Keys = keys.Passphrases, keys.Keys; slices.ContainsFunc(named, isBucketURL) {
+		return openURLs(c, dir, operands, o)
+	}
 	if len(operands) == 0 {
 		if dir == "" && o.Start == 0 {
 			return nil, cmdline.Errorf("no WAL was named: give a segment, a directory or a tar")

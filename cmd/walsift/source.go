@@ -66,7 +66,7 @@ func listPaths(paths []string) string {
 		case path == "":
 		case path == "-":
 			names = append(names, "standard input")
-		case err != nil:
+		case err != nil, isBucketURL(path):
 			names = append(names, path)
 		default:
 			names = append(names, absolute)

@@ -21,7 +21,7 @@ const (
 var statusMeanings = [...]string{
 	statusOK:      "success, which includes reaching the ordinary end of WAL",
 	statusDamage:  "the WAL is damaged, has a gap, or stops before --end",
-	statusTrouble: "bad usage, or input or output that cannot be opened, recognised or written",
+	statusTrouble: "bad usage, or input or output that cannot be opened, fetched, recognised or written",
 }
 
 // statusError is an error that chooses its exit status.
@@ -54,6 +54,9 @@ func (inv *invocation) conclude(ctx context.Context, err error) int {
 	explicit, _ := errors.AsType[*statusError](err)
 	if sig, ok := errors.AsType[interruption](context.Cause(ctx)); ok && (explicit == nil || writeErr != nil) {
 		return sig.status()
+	}
+	if failure := inv.remotes.failure(); failure != nil && ctx.Err() == nil {
+		err, explicit = failure, nil
 	}
 
 	status := statusOf(err)

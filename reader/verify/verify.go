@@ -63,8 +63,17 @@ const LatestBackup = "latest"
 // was opened for one timeline, recoveries are taken to have that as their target.
 //
 // Faults in the WAL are in the report. The error is for anything else, such as a
-// context that was cancelled.
+// context that was cancelled, or a failure of remote storage.
 func Run(ctx context.Context, a *reader.Archive, o Options) (*Report, error) {
+	report, err := examine(ctx, a, o)
+	// Any step may have taken a file that did not arrive for one that a server cannot use.
+	if err = cmp.Or(a.Err(), err); err != nil {
+		return nil, err
+	}
+	return report, nil
+}
+
+func examine(ctx context.Context, a *reader.Archive, o Options) (*Report, error) {
 	histories := a.HistoryFiles()
 	s := newSurvey(ctx, a, o, histories)
 	backups := s.readBackupFiles(histories, o.ParseTime)

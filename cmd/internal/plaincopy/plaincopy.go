@@ -19,6 +19,9 @@ import (
 // ErrMissing is wrapped by the error for a segment that the archive lacks.
 var ErrMissing = errors.New("is not in the input")
 
+// ErrEncrypted is wrapped by the error for a segment that would have to be decrypted.
+var ErrEncrypted = errors.New("is encrypted, and timing reads takes plain files, which walsift does not write of encrypted WAL")
+
 // Files are consecutive segments, each in a plain file of its own.
 type Files struct {
 	Paths   []string
@@ -71,6 +74,9 @@ func (f *Files) fill(ctx context.Context, a *reader.Archive, segments []reader.S
 	timeline := segments[len(segments)-1].Timeline
 	buffer := make([]byte, xlog.MinSegmentSize)
 	for _, s := range segments {
+		if a.Encrypted(s) {
+			return fmt.Errorf("%s %w", s.Path, ErrEncrypted)
+		}
 		path := filepath.Join(f.Dir, a.Format().SegmentName(timeline, s.Start).String())
 		if err := copySegment(ctx, a, s, path, buffer); err != nil {
 			return fmt.Errorf("copying %s to a plain file (set TMPDIR to choose where): %w", s.Path, err)

@@ -46,6 +46,9 @@ func (e *experiment) time(ctx context.Context, report *Report) (refused, err err
 	if errors.Is(err, plaincopy.ErrMissing) {
 		e.warn("Nothing was timed: the readers start in WAL that has no file here (%v).", err)
 		return nil, nil
+	} else if errors.Is(err, plaincopy.ErrEncrypted) {
+		e.warn("Nothing was timed: %v.", err)
+		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}

@@ -88,18 +88,26 @@ func Detect(head []byte) Kind {
 	return None
 }
 
+// The kinds of encryption that can be read, as [Encryption] names them.
+const (
+	Salted  = "OpenSSL's format, which pgBackRest uses"
+	OpenPGP = "OpenPGP"
+)
+
 // Encryption names the kind of encryption that a file's first bytes show. It
 // returns "" if they show none.
 func Encryption(head []byte) string {
 	switch {
 	case bytes.HasPrefix(head, []byte("Salted__")):
-		return "OpenSSL's format, which pgBackRest uses"
+		return Salted
+	case bytes.HasPrefix(head, []byte("PGBR006")):
+		return "pgBackRest's repository format 6, which is not supported"
 	case bytes.HasPrefix(head, []byte("age-encryption.org/")), bytes.HasPrefix(head, []byte("-----BEGIN AGE ENCRYPTED")):
 		return "age"
 	case bytes.HasPrefix(head, []byte("pghoa1")):
 		return "PGHoard's format"
 	case bytes.HasPrefix(head, []byte("-----BEGIN PGP MESSAGE")), isSessionKey(head):
-		return "OpenPGP"
+		return OpenPGP
 	}
 	return ""
 }

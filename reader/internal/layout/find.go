@@ -91,8 +91,12 @@ func (s *search) visit(dir string, a area, depth int) error {
 	subdirs := s.addFiles(dir, a, entries)
 	for _, name := range subdirs {
 		path, below := s.tree.Join(dir, name), a.enter(name)
+		below.pgBackRest = below.pgBackRest || name == "backup" && s.hasPgBackRestArchive(dir)
+		root, _ := CutRoot(dir)
 		var why error
 		switch {
+		case below.pgBackRest && root != "" && s.Has(Segment):
+			// In a bucket, searching the base backups would take several requests for each.
 		case IsPrefixDir(name) && depth <= maxDepth+1:
 			// Without this part of the archive, a great many segments would seem to be missing.
 			if err := s.visit(path, below, depth+1); err != nil {
@@ -121,6 +125,14 @@ func (s *search) visit(dir string, a area, depth int) error {
 		}
 	}
 	return nil
+}
+
+// hasPgBackRestArchive reports whether an archive.info has been found under dir/archive.
+func (s *search) hasPgBackRestArchive(dir string) bool {
+	archive := s.tree.Join(dir, "archive")
+	return slices.ContainsFunc(s.Files, func(f File) bool {
+		return f.Name.Kind == Ignored && filepath.Base(f.Path) == "archive.info" && Dir(Dir(f.Path)) == Clean(archive)
+	})
 }
 
 // errUnlisted words a failure to list a directory, without the directory's path.
@@ -170,6 +182,8 @@ func (s *search) addFiles(dir string, a area, entries []fs.DirEntry) (subdirs []
 		switch {
 		case isDir:
 			subdirs = append(subdirs, e.Name())
+		case a.pgBackRest && !a.walDir && f.Name.Kind != Segment && f.Name.Kind != Tar:
+			// These are manifests and the server's other files, which may well be encrypted.
 		case e.Name() == "page_header_map":
 			// pg_probackup compresses this part of a backup in a format that would be reported.
 		case hasWALTar && isBaseTar(e.Name()):

@@ -46,6 +46,8 @@ type area struct {
 	walDir  bool // the last one is a pg_wal
 	backups bool // one of them is named as a place for base backups
 	apart   bool // one of them is hidden, or has the files that Barman rejected
+	// pgBackRest says that one of them is where pgBackRest keeps its base backups.
+	pgBackRest bool
 }
 
 func (a area) enter(dir string) area {
@@ -53,6 +55,8 @@ func (a area) enter(dir string) area {
 		walDir:  isWALDir(dir),
 		backups: a.backups || dir == "backup" || dir == "backups" || dir == "base",
 		apart:   a.apart || dir == "errors" || strings.HasPrefix(dir, "."),
+
+		pgBackRest: a.pgBackRest,
 	}
 }
 
@@ -80,11 +84,13 @@ func IsRelation(member string) bool { return relationPath.MatchString(member) }
 // until Barman moves them there. barman get-wal looks in them in this order.
 var barmanDirs = []string{"wals", "incoming", "streaming"}
 
+func slashedDir(name string) string { return filepath.ToSlash(Dir(name)) }
+
 // parentOf returns a file's directory, or the one above if [IsPrefixDir] holds for it.
 func parentOf(file string) (dir, prefix string) {
-	dir = path.Dir(filepath.ToSlash(file))
+	dir = slashedDir(file)
 	if name := path.Base(dir); IsPrefixDir(name) {
-		return path.Dir(dir), name
+		return slashedDir(dir), name
 	}
 	return dir, ""
 }
@@ -94,7 +100,7 @@ func parentOf(file string) (dir, prefix string) {
 func (f *File) Folder() string {
 	dir, _ := parentOf(f.Path)
 	if slices.Contains(barmanDirs, path.Base(dir)) {
-		return path.Dir(dir)
+		return slashedDir(dir)
 	}
 	return dir
 }
@@ -107,6 +113,10 @@ func (f *File) SearchOrder() int {
 }
 
 var majorAndID = regexp.MustCompile(`^(9\.\d|\d\d)-\d+$`)
+
+// IsWithinStanza reports whether a directory is named like those that pgBackRest makes
+// under a stanza's own.
+func IsWithinStanza(name string) bool { return IsPrefixDir(name) || majorAndID.MatchString(name) }
 
 // Stanza returns the name under which pgBackRest or Barman keeps the file, or "". Two
 // such names are two archives even if the cluster is the same, as after a clone.

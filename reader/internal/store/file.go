@@ -21,6 +21,7 @@ type extent struct {
 	tar          string // the tar's path; "" for the temporary file
 	offset, size int64
 	cut          bool // the tar ends before the member does
+	decrypted    bool // the bytes were decrypted as they were copied
 }
 
 // IsSegment reports whether the file is named like a segment.
@@ -63,6 +64,9 @@ func (s *Store) openStored(f *File) (stored readpath.File, err error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if remote, ok := stored.(*remoteFile); ok && s.streamsTars && remote.Size() > maxCachedTar {
+		stored = remote.uncached()
 	}
 	if f.extent != nil {
 		stored = section{io.NewSectionReader(stored, f.extent.offset, f.extent.size), stored}

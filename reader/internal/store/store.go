@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/walsift/walsift/reader/internal/codec"
+	"github.com/walsift/walsift/reader/internal/decrypt"
 	"github.com/walsift/walsift/reader/internal/layout"
 	"github.com/walsift/walsift/reader/internal/readpath"
 )
@@ -18,6 +19,9 @@ type Config struct {
 	Method readpath.Method
 	// AssumePlain takes every file to be uncompressed, as pg_waldump does.
 	AssumePlain bool
+	// Remote has the file system for each root of a URL, such as s3://bucket.
+	Remote map[string]fs.FS
+	Keys   *decrypt.Keyring // nil for none
 }
 
 // Store opens the files of one archive.
@@ -26,9 +30,12 @@ type Config struct {
 // at the same time as any other method. The rest are safe for concurrent use.
 type Store struct {
 	config      Config
-	segmentSize int        // zero while it is not known
-	onRead      func(Read) // nil if reads are not reported
-	temp        *tempFile  // shared with the stores that the With methods return
+	segmentSize int         // zero while it is not known
+	onRead      func(Read)  // nil if reads are not reported
+	temp        *tempFile   // shared with the stores that the With methods return
+	infos       *infoFiles  // likewise
+	remote      *remoteTree // likewise; nil without Config.Remote
+	streamsTars bool        // a large remote file is read once, and bypasses the cache
 }
 
 // Read describes one read of stored bytes.
@@ -38,7 +45,17 @@ type Read struct {
 }
 
 // New returns a Store, which must be closed.
-func New(c Config) *Store { return &Store{config: c, temp: new(tempFile)} }
+func New(c Config) *Store {
+	s := &Store{config: c, temp: new(tempFile), infos: &infoFiles{members: map[string]*File{}, read: map[string]*infoKey{}}}
+	if c.Keys == nil {
+		s.config.Keys = decrypt.NewKeyring(nil, nil)
+	}
+	if len(c.Remote) > 0 {
+		s.remote = &remoteTree{Tree: c.Tree, mounts: c.Remote}
+		s.config.Tree = s.remote
+	}
+	return s
+}
 
 // WithSegmentSize returns a view of s that knows the archive's segment size. That
 // lets it open an ordinary segment without a read to test for compression.
@@ -68,8 +85,13 @@ func (s *Store) WithOnRead(onRead func(Read)) *Store {
 // Tree returns the file system that the files lie in.
 func (s *Store) Tree() Tree { return s.config.Tree }
 
-// Close removes the temporary file, for s and for all its views.
-func (s *Store) Close() error { return s.temp.close() }
+// Close stops all fetching and removes the temporary files, for s and for all its views.
+func (s *Store) Close() error {
+	if s.remote != nil {
+		return errors.Join(s.remote.cache.close(), s.temp.close())
+	}
+	return s.temp.close()
+}
 
 // FileAt returns the File for a path of the tree. The file need not exist.
 func (s *Store) FileAt(path string) *File {
@@ -128,7 +150,7 @@ func (s *Store) PlainCopy(f *File, size int64) (*File, error) {
 	}
 	defer c.Close()
 	// Asking for one byte more makes the decoder check the stream's trailer.
-	copied, readErr, err := s.temp.add(fromStart(c), size+1)
+	copied, readErr, err := s.temp.add(fromStart(c), size+1, c.Encrypted())
 	if err == nil && !IsEnd(readErr) {
 		err = readErr
 	}

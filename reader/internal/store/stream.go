@@ -19,15 +19,28 @@ const maxLookahead = 16 << 20
 // file. It returns a Tar if the stream is one, compressed or not. Otherwise it
 // returns the whole stream as a File. Either has name for its path.
 func (s *Store) ReadStream(name string, r io.Reader) (*File, *Tar, error) {
+	return s.readStream(name, r, false)
+}
+
+// readStream is given the stream as it is stored, or once it has been decrypted.
+func (s *Store) readStream(name string, r io.Reader, decrypted bool) (*File, *Tar, error) {
 	// A stream cannot be rewound, so keep what is read to recognise it.
 	var seen bytes.Buffer
 	rewind := func() io.Reader {
 		return io.MultiReader(bytes.NewReader(seen.Bytes()), io.TeeReader(io.LimitReader(r, maxLookahead), &seen))
 	}
-	head := make([]byte, storedHeadSize)
+	head := make([]byte, s.headSize())
 	n, err := readFull(rewind(), head)
 	if err != nil && err != io.EOF {
 		return nil, nil, InFile(name, err)
+	}
+	f := &File{File: layout.File{Path: name}}
+	if !decrypted {
+		if cipher, err := s.cipherFor(f, head[:n], rewind); err != nil {
+			return nil, nil, InFile(name, err)
+		} else if cipher != nil {
+			return s.readStream(name, cipher.NewReader(io.MultiReader(&seen, r)), true)
+		}
 	}
 	kind, err := detectCompression(head[:n], codec.None, rewind())
 	if err != nil {
@@ -39,15 +52,16 @@ func (s *Store) ReadStream(name string, r io.Reader) (*File, *Tar, error) {
 	if isTar {
 		z := codec.NewReader(kind, whole)
 		defer z.Close()
-		t, err := s.readTar(name, z, nil)
+		t, err := s.readTar(name, z, nil, decrypted)
 		return nil, t, err
 	}
-	copied, readErr, err := s.temp.add(whole, xlog.MaxSegmentSize+1)
+	copied, readErr, err := s.temp.add(whole, xlog.MaxSegmentSize+1, decrypted)
 	if err = cmp.Or(err, readErr); err != nil {
 		return nil, nil, InFile(name, err)
 	}
 	if copied.size > xlog.MaxSegmentSize {
 		return nil, nil, InFile(name, errors.New("it is longer than 1 GB, the largest segment size; several segments can come as a tar"))
 	}
-	return &File{File: layout.File{Path: name}, extent: copied}, nil, nil
+	f.extent = copied
+	return f, nil, nil
 }

@@ -41,23 +41,25 @@ var (
 )
 
 // ReadTar finds the WAL in a tar. The members of an uncompressed tar stay where
-// they are. Those of a compressed one are copied to the temporary file.
+// they are. Those of a compressed, encrypted or remote one are copied to the temporary file.
 func (s *Store) ReadTar(f *File) (*Tar, error) {
-	c, err := s.Open(f)
+	streaming := *s
+	streaming.streamsTars = true
+	c, err := streaming.Open(f)
 	if err != nil {
 		return nil, InFile(f.Path, err)
 	}
 	defer c.Close()
-	if c.Compressed() {
-		return s.readTar(f.Path, fromStart(c), nil)
+	if c.Compressed() || s.IsRemote(f.Path) {
+		return s.readTar(f.Path, fromStart(c), nil, c.Encrypted())
 	}
 	whole := io.NewSectionReader(c, 0, c.stored.Size())
-	return s.readTar(f.Path, whole, whole)
+	return s.readTar(f.Path, whole, whole, false)
 }
 
 // readTar reads a tar from r. If the tar can be read again later, inPlace is the
 // same reader as r. If not, it is nil.
-func (s *Store) readTar(tarPath string, r io.Reader, inPlace *io.SectionReader) (*Tar, error) {
+func (s *Store) readTar(tarPath string, r io.Reader, inPlace *io.SectionReader, decrypted bool) (*Tar, error) {
 	t := &Tar{Path: tarPath}
 	source := &tarSource{Reader: r, inPlace: inPlace}
 	members, body := tar.NewReader(source), bufio.NewReaderSize(nil, sniff.HeadSize)
@@ -91,12 +93,13 @@ func (s *Store) readTar(tarPath string, r io.Reader, inPlace *io.SectionReader) 
 			f.extent = &extent{tar: tarPath, offset: offset, size: min(h.Size, inPlace.Size()-offset)}
 		default:
 			var err error
-			if f.extent, readErr, err = s.temp.add(body, h.Size); err != nil {
+			if f.extent, readErr, err = s.temp.add(body, h.Size, decrypted); err != nil {
 				return nil, err
 			}
 		}
 		f.extent.cut = f.extent.size < h.Size
 		t.Members = append(t.Members, f)
+		s.infos.noteMember(f)
 	}
 	if readErr == io.EOF && source.ranOut {
 		readErr = errTarShort

@@ -24,17 +24,33 @@ type tempFile struct {
 // keeps its pages aligned for direct I/O.
 const tempBlock = 64 << 10
 
-// add copies up to limit bytes of r. If reading r fails, it returns what it did
-// copy along with readErr. If writing fails, it returns only err.
-func (t *tempFile) add(r io.Reader, limit int64) (copied *extent, readErr, err error) {
+func (t *tempFile) create() (err error) {
 	if t.file == nil {
 		if t.file, err = os.CreateTemp("", "walsift-*"); err != nil {
-			return nil, nil, fmt.Errorf("cannot make a temporary file: %w", err)
+			return fmt.Errorf("cannot make a temporary file (TMPDIR chooses where): %w", err)
 		}
 		// Once it has no name, the file disappears even if the process is killed.
 		t.hasName = os.Remove(t.file.Name()) != nil
 	}
-	copied = &extent{offset: (t.size + tempBlock - 1) &^ (tempBlock - 1)}
+	return nil
+}
+
+func errTempWrite(err error) error {
+	return fmt.Errorf("cannot write a temporary file (TMPDIR chooses where): %w", err)
+}
+
+var errNamedTemp = errors.New("reading it takes a decrypted copy, and this system has no temporary files without a name: decrypt it first")
+
+// add copies up to limit bytes of r. If reading r fails, it returns what it did
+// copy along with readErr. If writing fails, it returns only err.
+func (t *tempFile) add(r io.Reader, limit int64, decrypted bool) (copied *extent, readErr, err error) {
+	if err := t.create(); err != nil {
+		return nil, nil, err
+	}
+	if decrypted && t.hasName {
+		return nil, nil, errNamedTemp
+	}
+	copied = &extent{offset: (t.size + tempBlock - 1) &^ (tempBlock - 1), decrypted: decrypted}
 	block := make([]byte, tempBlock)
 	for readErr == nil && copied.size < limit && err == nil {
 		var n int
@@ -49,7 +65,7 @@ func (t *tempFile) add(r io.Reader, limit int64) (copied *extent, readErr, err e
 		err = t.file.Truncate(t.size)
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot write a temporary file (TMPDIR chooses where): %w", err)
+		return nil, nil, errTempWrite(err)
 	}
 	if readErr == io.EOF {
 		readErr = nil

@@ -29,8 +29,8 @@ type osTree struct{}
 
 func (osTree) ReadDir(dir string) ([]fs.DirEntry, error) { return os.ReadDir(dir) }
 func (osTree) Stat(path string) (fs.FileInfo, error)     { return os.Stat(path) }
-func (osTree) Join(dir, name string) string              { return filepath.Join(dir, name) }
-func (osTree) Split(path string) (dir, name string)      { return filepath.Dir(path), filepath.Base(path) }
+func (osTree) Join(dir, name string) string              { return layout.Join(dir, name) }
+func (osTree) Split(path string) (dir, name string)      { return layout.Dir(path), filepath.Base(path) }
 
 func (osTree) Open(path string, m readpath.Method) (readpath.File, error) {
 	return readpath.Open(path, m)

@@ -27,6 +27,7 @@ var publicPackages = map[string][]string{
 	"xlog/xlogtest": {"xlog", "xlog/xloggen"},
 	"reader":        {"xlog"},
 	"reader/verify": {"xlog", "xlog/rmgr", "xlog/txn", "reader"},
+	"reader/s3":     {"reader"},
 	"reader/ring":   {"xlog", "xlog/rmgr", "reader"},
 	"stats":         {"xlog", "xlog/rmgr", "xlog/txn"},
 }
