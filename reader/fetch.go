@@ -64,10 +64,17 @@ type HistoryFile struct {
 
 	store *store.Store
 	file  *store.File
+	next  *HistoryFile // in the list that it came in
 }
 
 // Read returns the file's text, uncompressed.
 func (h HistoryFile) Read() ([]byte, error) {
+	// An archive may have the files of hundreds of backups, and they are read in turn.
+	for i, next := 0, h.next; next != nil && i < maxPrefetch; i, next = i+1, next.next {
+		if size, _ := h.store.RemoteSize(next.file); next.Backup != 0 && size <= layout.MaxHistorySize {
+			h.store.Prefetch(next.file)
+		}
+	}
 	text, err := h.store.ReadAll(h.file, layout.MaxHistorySize)
 	return text, withoutPath(err)
 }
@@ -85,6 +92,12 @@ func (a *Archive) HistoryFiles() (files []HistoryFile) {
 		name := f.Name.Segment
 		if start := a.format.StartOf(name); start != 0 {
 			files = append(files, HistoryFile{Path: f.Path, Timeline: name.Timeline, Backup: start, store: a.store, file: f})
+		}
+	}
+	if a.store.HasRemote() {
+		linked := slices.Clone(files)
+		for i := 1; i < len(files); i++ {
+			files[i-1].next, linked[i-1].next = &linked[i], &linked[i]
 		}
 	}
 	return files

@@ -60,7 +60,7 @@ func (s *Store) recognise(f *File, c *Contents) error {
 	if c.head = c.head[:n]; err != nil && err != io.EOF {
 		return err
 	}
-	if c.cipher, err = s.cipherFor(f, c.head, func() io.Reader { return fromStart(c.stored) }); err != nil {
+	if c.cipher, err = s.cipherFor(f, c.head, c.stored.Size(), func() io.Reader { return fromStart(c.stored) }); err != nil {
 		return err
 	}
 	if c.cipher != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/walsift/walsift/reader/internal/decrypt"
 	"github.com/walsift/walsift/reader/internal/layout"
 	"github.com/walsift/walsift/reader/internal/sniff"
+	"github.com/walsift/walsift/xlog"
 )
 
 // This file finds the cipher that opens a file. Every tool compresses first and encrypts
@@ -31,8 +32,9 @@ func (s *Store) headSize() int {
 }
 
 // cipherFor returns the cipher of a file that starts with head, or nil if it is not
-// encrypted in a way that is read. Each call of stored returns all its stored bytes.
-func (s *Store) cipherFor(f *File, head []byte, stored func() io.Reader) (decrypt.Cipher, error) {
+// encrypted in a way that is read. Each call of stored returns all its stored bytes,
+// and size is their number, or zero if that is not known.
+func (s *Store) cipherFor(f *File, head []byte, size int64, stored func() io.Reader) (decrypt.Cipher, error) {
 	keys := s.config.Keys
 	if isWALOrTar(head) || sniff.IsZeros(head) {
 		return nil, nil
@@ -56,7 +58,7 @@ func (s *Store) cipherFor(f *File, head []byte, stored func() io.Reader) (decryp
 	case codec.OpenPGP:
 		return keys.OpenPGP(head, stored(), opens)
 	}
-	if libsodiumErr != nil && mayBeLibsodium(f, head, stored()) {
+	if libsodiumErr != nil && mayBeLibsodium(f, head, size, stored()) {
 		return nil, libsodiumErr
 	}
 	return nil, nil
@@ -71,10 +73,14 @@ func isRecognised(head []byte) bool {
 
 // mayBeLibsodium reports whether a file is named as WAL-G names them, and is in no format
 // that its first bytes show.
-func mayBeLibsodium(f *File, head []byte, stored io.Reader) bool {
-	isWALGName := f.Name.Codec != codec.None && f.Name.Kind != layout.Unknown && f.Name.Kind != layout.SetAside
-	if !isWALGName || isRecognised(head) || codec.Wrapping(head) != nil {
+func mayBeLibsodium(f *File, head []byte, size int64, stored io.Reader) bool {
+	hasItsName := f.IsSegment() || f.Name.Kind == layout.History || f.Name.Kind == layout.Backup
+	if !hasItsName || isRecognised(head) || sniff.WhyNotWAL(head) != sniff.ErrNotWAL {
 		return false
+	}
+	if f.Name.Codec == codec.None {
+		// Encrypting adds to a segment's size, and damage to its first page does not.
+		return size > xlog.MinSegmentSize && size&(size-1) != 0
 	}
 	asBrotli := inflateHead(codec.Brotli, stored)
 	return len(asBrotli) == 0 || !isRecognised(asBrotli)
@@ -88,7 +94,7 @@ func (s *Store) MayNeedKey(f *File) error {
 		return nil
 	}
 	defer stored.Close()
-	if s.config.Keys.HasLibsodium() || !mayBeLibsodium(f, s.PeekStored(f), fromStart(stored)) {
+	if s.config.Keys.HasLibsodium() || !mayBeLibsodium(f, s.PeekStored(f), stored.Size(), fromStart(stored)) {
 		return nil
 	}
 	return InFile(f.Path, fmt.Errorf("%w: if WAL-G encrypted it with libsodium, give the key with --key-file or WALG_LIBSODIUM_KEY", sniff.ErrNotWAL))

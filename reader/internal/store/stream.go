@@ -36,7 +36,7 @@ func (s *Store) readStream(name string, r io.Reader, decrypted bool) (*File, *Ta
 	}
 	f := &File{File: layout.File{Path: name}}
 	if !decrypted {
-		if cipher, err := s.cipherFor(f, head[:n], rewind); err != nil {
+		if cipher, err := s.cipherFor(f, head[:n], 0, rewind); err != nil {
 			return nil, nil, InFile(name, err)
 		} else if cipher != nil {
 			return s.readStream(name, cipher.NewReader(io.MultiReader(&seen, r)), true)

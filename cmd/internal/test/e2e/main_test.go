@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/walsift/walsift/cmd/internal/test/pgtest"
+	"github.com/walsift/walsift/cmd/internal/test/s3test"
 )
 
 const moduleRoot = "../../../.."
@@ -33,8 +34,17 @@ var (
 // pg_waldump. Every user may run them.
 var binary, waldumpLink string
 
+// emptyHome is the program's home directory.
+var emptyHome string
+
 func TestMain(m *testing.M) {
 	flag.Parse()
+	environment, stop, err := s3test.Isolate()
+	if err != nil {
+		panic(err)
+	}
+	defer stop()
+	pgtest.Environment = environment
 	dir, err := os.MkdirTemp("", "walsift-e2e")
 	if err == nil {
 		defer os.RemoveAll(dir)
@@ -61,7 +71,8 @@ func install(dir string) error {
 	default:
 		err = build(binary)
 	}
-	return cmp.Or(err, os.Link(binary, waldumpLink), os.Chmod(dir, 0o755))
+	emptyHome = filepath.Join(dir, "home")
+	return cmp.Or(err, os.Mkdir(emptyHome, 0o755), os.Link(binary, waldumpLink), os.Chmod(dir, 0o755))
 }
 
 func build(output string) error {
@@ -89,7 +100,9 @@ func raceEnabled() bool {
 // walsiftCommand prepares the program, for pgtest.Run or pgtest.Spawn.
 func walsiftCommand(args ...string) *exec.Cmd {
 	noteSources()
-	return pgtest.Command(binary, args...)
+	cmd := pgtest.Command(binary, args...)
+	cmd.Env = append(cmd.Env, "HOME="+emptyHome)
+	return cmd
 }
 
 // noteSources lists the program's source directories. go test reuses a result

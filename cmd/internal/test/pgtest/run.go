@@ -24,11 +24,14 @@ func (r Result) OK(t T) string {
 	return r.Stdout
 }
 
+// Environment is added to that of every [Command]. Only TestMain may set it.
+var Environment []string
+
 // Command prepares a program to run in UTC and the C locale. It inherits none of
 // the variables that could point it at another server or change its output.
 func Command(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
-	cmd.Env = []string{"LC_ALL=C", "TZ=UTC"}
+	cmd.Env = append([]string{"LC_ALL=C", "TZ=UTC"}, Environment...)
 	for _, name := range []string{"PATH", "HOME", "TMPDIR", "GORACE", "GOCOVERDIR"} {
 		if value, ok := os.LookupEnv(name); ok {
 			cmd.Env = append(cmd.Env, name+"="+value)
