@@ -129,7 +129,7 @@ func TestEveryFileIsReadOrReported(t *testing.T) {
 			f.put("00000001000000000000000A.sha256", []byte("its segment has expired\n"))
 		}, "", "", true, false},
 
-		{"the newer half is encrypted", each(3, 6, "%s.gz.gpg", encrypted), "unreadable!", seg[3] + ".gz.gpg: it is encrypted (OpenPGP): decrypt it with the tool that wrote it; the same goes for 2 more", false, true},
+		{"the newer half is encrypted", each(3, 6, "%s.gz.gpg", encrypted), "unreadable!", seg[3] + ".gz.gpg: it is encrypted (OpenPGP): give the secret key with --key-file or WALG_PGP_KEY_PATH; the same goes for 2 more", false, true},
 		{"the older half is encrypted", each(0, 2, "%s.enc", scrambled), "unreadable", seg[0] + ".enc: it is not WAL, or it is encrypted", false, true},
 		{"a zip in mid-archive", each(3, 4, "%s.zip", zip), "unreadable!", "it is a zip archive", false, true},
 		{"a zip under the segment's name", each(3, 4, "%s", zip), "unreadable!", "it is a zip archive", false, false},

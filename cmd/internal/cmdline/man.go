@@ -56,6 +56,8 @@ func (a About) manPage(app *cli.App) string {
 	m.WriteString(".SH ENVIRONMENT\n")
 	m.item("NO_COLOR", "If not empty, turns colour off.")
 	m.item("PGDATA", "Its pg_wal is the last place in which a segment is looked for, as in pg_waldump.")
+	m.item("AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_PROFILE, AWS_REGION, AWS_ENDPOINT_URL", "How a path such as s3://BUCKET/PREFIX is reached.")
+	m.item("PGBACKREST_REPO1_CIPHER_PASS, WALG_LIBSODIUM_KEY, WALG_PGP_KEY_PATH, WALG_PGP_KEY_PASSPHRASE", "What opens encrypted WAL, as for the tool that wrote it.")
 	m.item("POSIXLY_CORRECT", "If set, the first operand ends the options.")
 	m.item("TMPDIR", "Where input is unpacked if it cannot be read in place.")
 	m.item("TZ", "The zone in which times are shown, and read if they name none.")

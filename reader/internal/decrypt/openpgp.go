@@ -26,6 +26,8 @@ const (
 	maxSessions   = 1024
 )
 
+var errNoKey = errors.New("give the secret key with --key-file or WALG_PGP_KEY_PATH")
+
 // openPGPKeys is parsed and unlocked only when a message needs it, which can take a second.
 type openPGPKeys struct {
 	exported [][]byte
@@ -110,7 +112,9 @@ func (k *Keyring) OpenPGP(head []byte, stored io.Reader, opens func(Cipher) bool
 		e, err = readEnvelope(stored)
 		return bytes.NewReader(nil), err
 	})
-	if _, err := io.ReadAll(parse.NewReader(stored)); err != nil {
+	if _, err := io.ReadAll(parse.NewReader(stored)); err != nil && keys.exported == nil && k.passphrases == nil {
+		return nil, fmt.Errorf("it is encrypted (OpenPGP): %w", errNoKey)
+	} else if err != nil {
 		return nil, err
 	}
 	c, err := k.forRecipient(e)
@@ -162,7 +166,7 @@ func (k *Keyring) secretKeys(id uint64) (usable []*packet.PrivateKey, err error)
 	defer k.mu.Unlock()
 	keys := &k.openPGP
 	if keys.exported == nil {
-		return nil, errors.New("give its secret key with --key-file or WALG_PGP_KEY_PATH")
+		return nil, errNoKey
 	}
 	keys.parse()
 	candidates := keys.entities.KeysById(id)
