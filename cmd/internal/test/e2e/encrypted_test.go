@@ -51,16 +51,22 @@ func refusesKey(t *testing.T, want string, args ...string) {
 	}
 }
 
-// noticesHarm damages an encrypted segment near its end, where a decompressor may never look.
-func noticesHarm(t *testing.T, segment string, args ...string) {
+// noticesHarm damages the largest file in dir near its end, where a decompressor may never look.
+func noticesHarm(t *testing.T, dir string, args ...string) {
 	t.Helper()
-	data, err := os.ReadFile(segment)
-	check(t, err)
+	var segment string
+	var data []byte
+	for _, name := range fileNames(t, dir) {
+		other, err := os.ReadFile(filepath.Join(dir, name))
+		if check(t, err); len(other) > len(data) {
+			segment, data = filepath.Join(dir, name), other
+		}
+	}
 	flipped := slices.Clone(data)
 	flipped[len(data)-2] ^= 1
 	for name, harmed := range map[string][]byte{"flipped": flipped, "cut": data[:len(data)-16], "halved": data[:len(data)/32*16]} {
 		check(t, os.WriteFile(segment, harmed, 0o600))
-		if r := walsift(t, append([]string{"verify"}, args...)...); r.Exit != 1 || !strings.Contains(r.Stdout, "stream is corrupt") {
+		if r := walsift(t, append([]string{"verify", dir}, args...)...); r.Exit != 1 || !strings.Contains(r.Stdout, "stream is corrupt") {
 			t.Errorf("%s: exit status %d: %s%s", name, r.Exit, r.Stdout, r.Stderr)
 		}
 	}
@@ -129,7 +135,7 @@ func TestEncryptedByPgBackRest(t *testing.T) {
 		t.Errorf("%s is left behind", left[0].Name())
 	}
 
-	noticesHarm(t, segments[1], repo, key)
+	noticesHarm(t, filepath.Dir(segments[0]), key)
 	check(t, os.Truncate(filepath.Join(stanza, "archive.info"), 40))
 	walsift(t, "verify", repo, key).OK(t) // by its copy
 	for _, file := range append(segments, filepath.Join(stanza, "archive.info"), filepath.Join(stanza, "archive.info.copy")) {
@@ -192,9 +198,8 @@ func TestEncryptedByGPG(t *testing.T) {
 	refusesKey(t, "--passphrase-file", in("walg"), locked)
 	refusesKey(t, "the passphrase is wrong", in("walg"), locked, wrong)
 	refusesKey(t, "the passphrase is wrong", in("symmetric"), wrong)
-	first := c.FirstSegment
-	noticesHarm(t, in("walg/"+first+".lz4"), in("walg"), locked, passphrase)
-	noticesHarm(t, in("barman/"+first), in("barman"), open)
+	noticesHarm(t, in("walg"), locked, passphrase)
+	noticesHarm(t, in("barman"), open)
 }
 
 // sodiumScript has libsodium encrypt each file in place, in chunks of WAL-G's size.
@@ -243,7 +248,7 @@ func TestEncryptedByLibsodium(t *testing.T) {
 	refusesKey(t, "at least 25", dir, "--key-file", secretFile(t, "hunter2"))
 	b := mockBucket(t)
 	b.equalsDisk(t, "verify", b.upload("walg", dir), flag).OK(t)
-	noticesHarm(t, filepath.Join(dir, c.FirstSegment+".lz4"), dir, flag)
+	noticesHarm(t, dir, flag)
 
 	// A key does no harm to WAL that is not encrypted.
 	archiveReads(t, want, captured(t, "promotion-18").Dir, flag)

@@ -3,12 +3,15 @@ package s3test
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"log"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -255,6 +258,29 @@ func TestRegionIsFollowed(t *testing.T) {
 	}})
 	if got, err := fs.ReadFile(bucket, "object"); string(got) != "x" {
 		t.Error(err)
+	}
+}
+
+func TestCertificateMustBeTrusted(t *testing.T) {
+	s := Start()
+	defer s.Close()
+	s.Put("wal/object", []byte("x"))
+	secure := httptest.NewUnstartedServer(s)
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	secure.StartTLS()
+	defer secure.Close()
+	for _, trusted := range []bool{false, true} {
+		roots := x509.NewCertPool()
+		if trusted {
+			roots.AddCert(secure.Certificate())
+		}
+		bucket, err := s3.New(t.Context(), "wal", s3.Config{Endpoint: secure.URL, RootCAs: roots})
+		if err == nil {
+			_, err = fs.ReadFile(bucket, "object")
+		}
+		if text := fmt.Sprint(err); (err == nil) != trusted || !trusted && (!strings.Contains(text, "certificate") || strings.Contains(text, "attempts")) {
+			t.Errorf("trusted is %v: %v", trusted, err)
+		}
 	}
 }
 
