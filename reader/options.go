@@ -42,7 +42,7 @@ type Options struct {
 
 	// Remote lets a path be a URL. It has the file system for each root, such as a
 	// bucket of package s3 for "s3://backups". Each file is fetched whole, with one Open,
-	// into a cache of 256 MB, of which 32 MB are memory and the rest a temporary file.
+	// into a cache of 256 MB, of which 16 MB are memory and the rest a temporary file.
 	// Up to 8 segments are fetched ahead of a reader, and Close is called from another
 	// goroutine to stop a fetch. Any error but [fs.ErrNotExist] becomes [Archive.Err].
 	// The only Method is [Pread].

@@ -71,7 +71,9 @@ func (p *planner) plan() *task {
 			t.measures = &segment
 		}
 	}
-	if p.compressed {
+	if p.compressed && p.archive.store.HasRemote() {
+		t.parts = make(chan part, p.partsPerTask*compressedMemoryFactor/2) // the cache needs memory too
+	} else if p.compressed {
 		t.parts = make(chan part, p.partsPerTask*compressedMemoryFactor)
 	} else {
 		t.parts = make(chan part, p.partsPerTask)

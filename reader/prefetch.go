@@ -14,7 +14,7 @@ const (
 	maxPrefetch      = 8
 	maxPrefetchBytes = 128 << 20
 	// maxReach leaves room for every worker of a scan to have its segments.
-	maxReach = 1024
+	maxReach = 2 * maxPrefetch
 )
 
 // prefetcher belongs to a reader that goes through the WAL in order. It fetches nothing

@@ -31,7 +31,8 @@ type ScanOptions struct {
 	Limit  int64 // stop after this many records have passed Filter, if positive
 
 	// Workers is how many goroutines decode; GOMAXPROCS if zero. It never
-	// changes the result. At most one is started for each 512 KiB of Memory.
+	// changes the result. At most one is started for each 512 KiB of Memory, and at
+	// most 8 with Options.Remote.
 	Workers int
 	// Memory limits the bytes in finished batches that wait to be committed; 8 MiB if
 	// zero. A compressed segment cannot be split among workers, so the batches of
@@ -109,6 +110,9 @@ func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func
 	defer r.forget()
 	o.Memory = cmp.Or(max(o.Memory, 0), defaultMemory)
 	o.Workers = min(o.workers(), o.Memory/memoryPerWorker)
+	if a.store.HasRemote() {
+		o.Workers = min(o.Workers, maxPrefetch) // more would only wait, each with a decompressor
+	}
 	s := &scan{
 		ctx: ctx, options: o, reader: r, before: r.before, remaining: math.MaxInt64, batch: newBatch(),
 		waiter:   waiter{ctx: ctx, reader: r, onWait: o.OnWait},

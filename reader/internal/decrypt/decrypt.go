@@ -7,9 +7,11 @@ package decrypt
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 )
 
@@ -41,6 +43,14 @@ func NewKeyring(passphrases, keys [][]byte) *Keyring {
 
 // Passphrases returns those that the user gave.
 func (k *Keyring) Passphrases() [][]byte { return k.passphrases }
+
+// ErrWrongPassphrase says that none of them fits, and names a likely cause if there is one.
+func (k *Keyring) ErrWrongPassphrase() error {
+	if slices.ContainsFunc(k.passphrases, func(p []byte) bool { return len(bytes.TrimSpace(p)) < len(p) }) {
+		return errors.New("the passphrase is wrong (the space or the extra line break at an end of it counts as a part of it)")
+	}
+	return errors.New("the passphrase is wrong")
+}
 
 // Cipher decrypts the stored bytes of one file, from their start.
 type Cipher func(stored *bufio.Reader) (io.Reader, error)

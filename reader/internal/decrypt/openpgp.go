@@ -218,7 +218,7 @@ func (k *Keyring) unlock(key *packet.PrivateKey) error {
 	case k.passphrases == nil:
 		err = errors.New("that key is locked: give its passphrase with --passphrase-file or WALG_PGP_KEY_PASSPHRASE")
 	case !slices.ContainsFunc(k.passphrases, func(p []byte) bool { return key.Decrypt(p) == nil }):
-		err = errors.New("the passphrase is wrong: it does not unlock that key")
+		err = fmt.Errorf("%w: it does not unlock that key", k.ErrWrongPassphrase())
 	}
 	k.openPGP.unlocked[key] = err
 	return err
@@ -234,7 +234,7 @@ func (k *Keyring) forPassphrase(e envelope, opens func(Cipher) bool) (Cipher, er
 			return sessionCipher(kind, key), nil
 		}
 	}
-	return nil, errors.New("it is encrypted (OpenPGP), and the passphrase is wrong")
+	return nil, fmt.Errorf("it is encrypted (OpenPGP), and %w", k.ErrWrongPassphrase())
 }
 
 func sessionCipher(kind packet.CipherFunction, key []byte) Cipher {

@@ -15,7 +15,7 @@ const (
 	cacheSize     = 256 << 20
 	cachedAtLeast = 4
 	// cacheMemory is how many of them are in memory. The rest are in a temporary file.
-	cacheMemory = 32 << 20
+	cacheMemory = 16 << 20
 	cacheBlock  = 64 << 10
 	// maxCachedTar is the largest tar that goes through the cache. A larger one, such as a
 	// base backup, is mostly of no use, and passes by as a stream.

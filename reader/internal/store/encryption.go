@@ -255,7 +255,7 @@ func (s *Store) readInfo(path string) ([]byte, error) {
 			return nil, fmt.Errorf("it is encrypted, and %s, which has its passphrase, is damaged", path)
 		}
 	}
-	return nil, fmt.Errorf("it is encrypted, and the passphrase is wrong: it does not open %s", path)
+	return nil, fmt.Errorf("it is encrypted, and %w: it does not open %s", s.config.Keys.ErrWrongPassphrase(), path)
 }
 
 // decrypted is a decompressor on an encrypted file. The decompressor may stop short of

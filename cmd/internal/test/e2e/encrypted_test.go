@@ -106,6 +106,7 @@ func TestEncryptedByPgBackRest(t *testing.T) {
 	walsiftWith(t, []string{"PGBACKREST_REPO1_CIPHER_PASS=" + passphrase}, "dump", "-n1", repo).OK(t)
 	refusesKey(t, "--passphrase-file", repo)
 	refusesKey(t, "the passphrase is wrong", repo, "--passphrase-file", secretFile(t, "hunter3"))
+	refusesKey(t, "extra line break", repo, "--passphrase-file", secretFile(t, passphrase+"\n\n"))
 
 	// The copy of WAL in a backup has a passphrase of its own, in that backup's manifest.
 	walsift(t, "dump", "-n1", filepath.Join(repo, "backup", "shop", "latest"), key).OK(t)
