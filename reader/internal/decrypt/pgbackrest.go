@@ -76,7 +76,7 @@ func nextBlocks(stored *bufio.Reader, mode cipher.BlockMode) ([]byte, error) {
 	if n := int(padding[0]); n >= 1 && n <= aes.BlockSize && bytes.Count(plain[whole-n:], padding) == n {
 		return plain[:whole-n], io.EOF
 	}
-	return plain, errPadding
+	return plain[:whole-aes.BlockSize], errPadding
 }
 
 // CipherPass reads the passphrase that a decrypted archive.info, backup.info or

@@ -66,7 +66,7 @@ func noticesHarm(t *testing.T, dir string, args ...string) {
 	flipped[len(data)-2] ^= 1
 	for name, harmed := range map[string][]byte{"flipped": flipped, "cut": data[:len(data)-16], "halved": data[:len(data)/32*16]} {
 		check(t, os.WriteFile(segment, harmed, 0o600))
-		if r := walsift(t, append([]string{"verify", dir}, args...)...); r.Exit != 1 || !strings.Contains(r.Stdout, "stream is corrupt") {
+		if r := walsift(t, append([]string{"verify", dir}, args...)...); r.Exit != 1 || !strings.Contains(r.Stdout, segment+": ") {
 			t.Errorf("%s: exit status %d: %s%s", name, r.Exit, r.Stdout, r.Stderr)
 		}
 	}
@@ -113,7 +113,7 @@ func TestEncryptedByPgBackRest(t *testing.T) {
 	archiveShell(t, s.Dir, "tar czf repo.tgz repo/archive")
 	archiveReads(t, want, filepath.Join(s.Dir, "repo.tgz"), key)
 
-	b := mockBucket(t)
+	b := minioBucket(t)
 	check(t, os.Remove(filepath.Join(repo, "backup", "shop", "latest"))) // a bucket has no links
 	url := b.upload("pgbackrest", repo)
 	if r := b.equalsDisk(t, "find", url, "--since", "2h", key); !strings.Contains(r.OK(t), "orders") {
