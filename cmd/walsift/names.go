@@ -68,6 +68,9 @@ func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) err
 		}
 		known.AddList(entries)
 	}
+	if err := readSchemaFiles(c, of, known); err != nil {
+		return err
+	}
 	for _, text := range known.Notes() {
 		note(c, "%s", text)
 	}

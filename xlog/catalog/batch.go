@@ -21,6 +21,7 @@ type Batch struct {
 	detailBytes int
 	last        xlog.LSN // zero if the batch is empty
 	version     xlog.Version
+	columns     bool // see Options.Columns
 
 	// classified holds the files that are known not to be catalogs, so that their
 	// images need not be decompressed, and the last change that told each one's kind.
@@ -32,6 +33,10 @@ type Batch struct {
 	restorer   page.Restorer
 	page       *page.Page
 }
+
+// NewBatch returns an empty batch that keeps all that the catalog's options call for.
+// It may be called from any goroutine.
+func (c *Catalog) NewBatch() *Batch { return &Batch{columns: c.options.Columns} }
 
 // Size returns about how many bytes the batch holds.
 func (b *Batch) Size() int {

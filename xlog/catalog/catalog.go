@@ -36,6 +36,10 @@ type Options struct {
 	// with a name is deleted, the catalog hands it to OnForget and then drops it, so
 	// that Lookup and Files do not know it any more. DROP DATABASE deletes files too.
 	OnForget func(Forgotten)
+
+	// Columns has the catalog follow columns, types and keys too, for
+	// [Catalog.Definition]. Its batches must then come from [Catalog.NewBatch].
+	Columns bool
 }
 
 // Catalog holds what has been learnt. It is not safe for concurrent use.

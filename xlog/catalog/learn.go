@@ -9,7 +9,7 @@ import (
 // which the catalog can still be used.
 func (c *Catalog) Add(r *xlog.Record) error {
 	if c.single == nil {
-		c.single = new(Batch)
+		c.single = c.NewBatch()
 	}
 	err := c.single.Add(r)
 	c.Learn(c.single)
