@@ -47,6 +47,7 @@ func namesFlags() []cli.Flag {
 func (in *input) prepareNames(c *cli.Context, known *catalog.Catalog) error {
 	// At the default pace of collection, the heap would be twice what the catalog holds.
 	debug.SetGCPercent(30)
+	known.CompareTimelines(func(tli xlog.Timeline) xlog.LSN { return names.SharedUntil(in.archive, tli) })
 	return readNameSources(c, in.archive.Format(), known)
 }
 

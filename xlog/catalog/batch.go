@@ -21,7 +21,8 @@ type Batch struct {
 	detailBytes int
 	last        xlog.LSN // zero if the batch is empty
 	version     xlog.Version
-	columns     bool // see Options.Columns
+	followed
+	runs []run // only with Options.Columns
 
 	// classified holds the files that are known not to be catalogs, so that their
 	// images need not be decompressed, and the last change that told each one's kind.
@@ -36,7 +37,7 @@ type Batch struct {
 
 // NewBatch returns an empty batch that keeps all that the catalog's options call for.
 // It may be called from any goroutine.
-func (c *Catalog) NewBatch() *Batch { return &Batch{columns: c.options.Columns} }
+func (c *Catalog) NewBatch() *Batch { return &Batch{followed: c.followed()} }
 
 // Size returns about how many bytes the batch holds.
 func (b *Batch) Size() int {
@@ -49,7 +50,7 @@ func (b *Batch) Reset() {
 	clear(b.changes)
 	clear(b.classified)
 	clear(b.userTables[:])
-	b.changes, b.rows, b.detailBytes, b.last = b.changes[:0], b.rows[:0], 0, 0
+	b.changes, b.rows, b.runs, b.detailBytes, b.last = b.changes[:0], b.rows[:0], b.runs[:0], 0, 0
 }
 
 // Add takes the next record. The only error is a [*rmgr.PayloadError], for a payload
@@ -59,7 +60,9 @@ func (b *Batch) Add(r *xlog.Record) error {
 		// Few transactions touch a catalog, and only those are tracked.
 		b.version, b.log.NoBegins = r.Version, true
 	}
-	b.last = r.LSN
+	if b.last = r.LSN; b.columns {
+		b.addForColumns(r)
+	}
 	if err := b.log.Add(r); err != nil || !r.Version.HasPayloads() {
 		return err
 	}
@@ -95,6 +98,9 @@ func (b *Batch) addOther(r *xlog.Record) error {
 	payload, err := b.decoder.Decode(r)
 	switch p := payload.(type) {
 	case *rmgr.TransactionEnd:
+		if b.columns && len(p.Invalidations) > 0 {
+			b.keep(r, opInvalidate)
+		}
 		if len(p.Dropped) > 0 {
 			b.keep(r, opDeleteFiles).detail = &detail{files: slices.Clone(p.Dropped)}
 			b.detailBytes += int(unsafe.Sizeof(detail{})) + len(r.Main)

@@ -17,7 +17,7 @@ func (b *Batch) addImages(r *xlog.Record) (found catalogKind) {
 		if !block.HasImage || block.Fork != xlog.MainFork && block.Fork != xlog.InitFork {
 			continue
 		}
-		otherSystemFile := rel.FileNode < xlog.FirstUserOID && catalogOfOID(rel.FileNode) == notCatalog
+		otherSystemFile := rel.FileNode < xlog.FirstUserOID && b.catalogOfOID(rel.FileNode) == notCatalog
 		if _, done := b.classified[rel]; done || otherSystemFile {
 			continue
 		}
@@ -27,7 +27,7 @@ func (b *Batch) addImages(r *xlog.Record) (found catalogKind) {
 		if b.restorer.Restore(b.page, &block.Image) != nil {
 			continue
 		}
-		switch kind, final := classifyPage(b.page, r.Version, rel); {
+		switch kind, final := b.classifyPage(b.page, r.Version, rel); {
 		case kind == toastTable:
 			b.keepFileKind(r, opChunkSeen, rel)
 		case kind != notCatalog:
@@ -74,7 +74,7 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 			return nil
 		}
 	case rmgr.OpHeapInsert, rmgr.OpHeapInsertInit:
-		if imaged == notCatalog && isUsersInsert(r, block) {
+		if imaged == notCatalog && b.isUsersInsert(r, block) {
 			return nil
 		}
 	case rmgr.OpHeapMultiInsert, rmgr.OpHeapMultiInsertInit, rmgr.OpHeapDelete, rmgr.OpHeapInplace:
@@ -126,12 +126,16 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 
 // isUsersInsert spares most inserts their decoding: those that are well formed, and whose
 // number of columns no catalog or TOAST table has.
-func isUsersInsert(r *xlog.Record, block *xlog.Block) bool {
+func (b *Batch) isUsersInsert(r *xlog.Record, block *xlog.Block) bool {
 	const mainSize, flagsAt, tupleHeaderSize = 3, 2, 5
 	if len(r.Main) != mainSize || len(block.Data) < tupleHeaderSize || rmgr.InsertFlags(r.Main[flagsAt])&rmgr.InsertOnToastRelation != 0 {
 		return false
 	}
 	header := rmgr.HeapTuple{InfoMask2: binary.LittleEndian.Uint16(block.Data)}
+	if b.columns {
+		size := len(block.Data) - tupleHeaderSize - (int(block.Data[4]) - rmgr.TupleHeaderSize)
+		return b.catalogOfShape(r.Version, block.Relation, header.ColumnCount(), size) == notCatalog
+	}
 	return catalogOfWidth(r.Version, block.Relation, header.ColumnCount()) == notCatalog
 }
 
@@ -141,7 +145,7 @@ func isUsersInsert(r *xlog.Record, block *xlog.Block) bool {
 func (b *Batch) addRow(r *xlog.Record, op operation, block *xlog.Block, offset uint16, t *rmgr.HeapTuple, shared int, imaged catalogKind) *change {
 	kind, columns := imaged, row(nil)
 	if columns = t.Columns(); columns != nil {
-		kind = catalogOfWidth(r.Version, block.Relation, t.ColumnCount())
+		kind = b.catalogOfShape(r.Version, block.Relation, t.ColumnCount(), shared+len(columns))
 		if kind == toastTable {
 			switch could, likely := columns.chunk(t.InfoMask); {
 			case op != opInsert:

@@ -70,8 +70,11 @@ type Catalog struct {
 	tracker          txn.Tracker[*transaction]
 	endings          endings
 	deleting         []xlog.Relation // by the commit or abort that is being applied
-	dataDirectory    []change        // its pages, in order, until the WAL reaches them
+	dataDirectory    []change        // its pages and the schema files, in order, until the WAL reaches them
 	single           *Batch          // for Add
+
+	columns      *rowHistories // nil without Options.Columns
+	invalidating bool          // the commit that is being applied has invalidation messages
 }
 
 // New returns a catalog that knows only the system catalogs' original files.
@@ -88,8 +91,13 @@ func New(o Options) *Catalog {
 		classOf:     map[xlog.OID]xlog.Relation{},
 	}
 	c.tracker.OnEnd = c.end
+	if o.Columns {
+		c.columns = newRowHistories()
+	}
 	return c
 }
+
+func (c *Catalog) followed() followed { return followed{columns: c.options.Columns} }
 
 // Notes returns sentences about whatever could not be used in a data directory or
 // a list. They are meant for the user.

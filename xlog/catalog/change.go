@@ -26,6 +26,11 @@ type detail struct {
 	trusted  bool // the slots are certainly a catalog's, as those from a data directory are
 	files    []xlog.Relation
 	mappings []rmgr.RelMapping
+
+	running *rmgr.RunningXacts
+	source  *source  // the data directory that the slots are from, with Options.Columns
+	pageLSN xlog.LSN // of such a page
+	schema  *schemaFile
 }
 
 type operation uint8
@@ -48,4 +53,7 @@ const (
 	opMap          // a new pg_filenode.map
 	opCopyDatabase // from the directory files[0] to the directory rel
 	opDropDatabase // the directory rel
+	opSchemaFile
+	opRunning    // a list of running transactions; only with Options.Columns, as is the next
+	opInvalidate // the commit in the same record has invalidation messages
 )

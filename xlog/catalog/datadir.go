@@ -33,6 +33,11 @@ type directoryReader struct {
 	statuses map[xlog.XID][]byte
 	changes  []change
 	notes    []string
+
+	followed
+	timeline xlog.Timeline // of the last checkpoint, as is the next
+	nextXID  xlog.XID
+	damaged  map[xlog.OID]bool // by database
 }
 
 // ReadDataDirectory learns from the catalogs in a data directory or a plain base
@@ -42,7 +47,7 @@ type directoryReader struct {
 // Give the format of the WAL that will be read, and a directory of another cluster
 // is refused. The zero format matches any.
 func (c *Catalog) ReadDataDirectory(fsys fs.FS, of xlog.Format) error {
-	d := &directoryReader{fsys: fsys, statuses: map[xlog.XID][]byte{}}
+	d := &directoryReader{fsys: fsys, statuses: map[xlog.XID][]byte{}, followed: c.followed(), damaged: map[xlog.OID]bool{}}
 	if err := d.identify(of); err != nil {
 		return err
 	}
@@ -61,8 +66,26 @@ func (c *Catalog) ReadDataDirectory(fsys fs.FS, of xlog.Format) error {
 			c.confirm(c.mirror(ch.rel, ch.catalog))
 		}
 	}
+	if c.columns != nil {
+		c.addDirectory(d)
+	}
 	c.dataDirectory = append(c.dataDirectory, d.changes...)
+	c.sortSources()
+	return nil
+}
+
+func (c *Catalog) sortSources() {
 	slices.SortStableFunc(c.dataDirectory, func(a, b change) int { return cmp.Compare(a.lsn, b.lsn) })
+}
+
+// checkCluster refuses a source that is not of the WAL's cluster.
+func checkCluster(wal xlog.Format, v xlog.Version, systemID uint64) error {
+	switch {
+	case wal.Version != 0 && wal.Version != v:
+		return fmt.Errorf("it is of PostgreSQL %v, and the WAL is of %v", v, wal.Version)
+	case wal.SystemID != 0 && wal.SystemID != systemID:
+		return fmt.Errorf("it is of another cluster: its system identifier is %d, and the WAL's is %d", systemID, wal.SystemID)
+	}
 	return nil
 }
 
@@ -82,17 +105,17 @@ func (d *directoryReader) identify(of xlog.Format) error {
 	if err != nil {
 		return err
 	}
-	if len(control) < 48 {
+	if len(control) < 48 || d.columns && len(control) < layoutOf(d.version).controlNextXID+4 {
 		return errors.New("global/pg_control is cut short")
 	}
-	id := binary.LittleEndian.Uint64(control)
-	switch {
-	case of.Version != 0 && of.Version != d.version:
-		return fmt.Errorf("it is of PostgreSQL %v, and the WAL is of %v", d.version, of.Version)
-	case of.SystemID != 0 && of.SystemID != id:
-		return fmt.Errorf("it is of another cluster: its system identifier is %d, and the WAL's is %d", id, of.SystemID)
+	le := binary.LittleEndian
+	if err := checkCluster(of, d.version, le.Uint64(control)); err != nil {
+		return err
 	}
-	d.redo = xlog.LSN(binary.LittleEndian.Uint64(control[40:]))
+	d.redo = xlog.LSN(le.Uint64(control[40:]))
+	if d.columns {
+		d.timeline, d.nextXID = xlog.Timeline(le.Uint32(control[48:])), xlog.XID(le.Uint32(control[layoutOf(d.version).controlNextXID:]))
+	}
 
 	// A backup copies pg_control last, when it may tell of a later checkpoint.
 	label, _ := fs.ReadFile(d.fsys, "backup_label")
@@ -160,7 +183,7 @@ func (d *directoryReader) readDatabase(dir databaseDirectory) error {
 
 	first := len(d.changes)
 	for _, m := range mappings {
-		if kind := catalogOfOID(m.OID); kind != notCatalog {
+		if kind := d.catalogOfOID(m.OID); kind != notCatalog {
 			if err := d.readCatalog(dir, m.FileNode, kind); err != nil {
 				return err
 			}
@@ -171,12 +194,12 @@ func (d *directoryReader) readDatabase(dir databaseDirectory) error {
 	read := map[xlog.OID]bool{0: true}
 	for _, ch := range d.changes[first:] {
 		for _, t := range ch.detail.slots {
-			if t == nil || ch.catalog != pgClass || catalogOfOID(t.row.oid()) == notCatalog {
+			if t == nil || ch.catalog != pgClass || d.catalogOfOID(t.row.oid()) == notCatalog {
 				continue
 			}
 			if node := t.row.class(d.version, ch.rel).file.FileNode; !read[node] {
 				read[node] = true
-				if err := d.readCatalog(dir, node, catalogOfOID(t.row.oid())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				if err := d.readCatalog(dir, node, d.catalogOfOID(t.row.oid())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 					return err
 				}
 			}
@@ -257,10 +280,11 @@ func (d *directoryReader) readFile(name string, rel xlog.Relation, kind catalogK
 		}
 		d.changes = append(d.changes, change{
 			op: opImage, catalog: kind, lsn: max(d.redo, p.Header().LSN), rel: rel,
-			new: xlog.TID{Block: number}, detail: &detail{slots: slots, trusted: true},
+			new: xlog.TID{Block: number}, detail: &detail{slots: slots, trusted: true, pageLSN: p.Header().LSN},
 		})
 	}
 	if damaged > 0 {
+		d.damaged[rel.Database] = true
 		d.notes = append(d.notes, fmt.Sprintf("The data directory's %s is damaged in %d of its pages, so some names may be missing.", name, damaged))
 	}
 	return pages, nil

@@ -1,6 +1,10 @@
 package catalog
 
-import "github.com/walsift/walsift/xlog"
+import (
+	"cmp"
+
+	"github.com/walsift/walsift/xlog"
+)
 
 // Definition is what it takes to read a table's rows at one time. It is never
 // changed once it has been returned, so goroutines may share it.
@@ -40,14 +44,18 @@ type Definition struct {
 	// Dropped is set by [Catalog.Latest] if the table does not exist any more.
 	Dropped bool
 
+	at          xlog.LSN // what it was asked for
 	from, until xlog.LSN // the second is excluded
-	onlyFor     xlog.XID // if set, other transactions may see another definition
+	// commits is set while a transaction that has altered the table sees it otherwise
+	// than the rest. The definition is then for those that have own in it.
+	commits map[xlog.XID]xlog.LSN
+	own     xlog.LSN
 }
 
 // Holds reports whether [Catalog.Definition] would say the same of the file for
 // another record. It is cheap enough to call for each one.
 func (d *Definition) Holds(at xlog.LSN, xid xlog.XID) bool {
-	return d.from <= at && at < d.until && (d.onlyFor == 0 || d.onlyFor == xid)
+	return d.from <= at && at < d.until && (d.commits == nil || d.commits[xid] == d.own)
 }
 
 // Column is a column of a table, or a field of a composite type.
@@ -62,6 +70,9 @@ type Column struct {
 	Dropped   bool
 	Generated Generated
 	Identity  Identity
+	// Retyped is set by [Catalog.Latest] if ALTER COLUMN TYPE has been run since, even
+	// if that only computed new values of the same type.
+	Retyped bool
 
 	// HasMissing says that a tuple which is too short to have the column takes a
 	// value, and not NULL. A catalog's row gives that value as Missing, and a schema
@@ -136,11 +147,42 @@ const (
 // It needs [Options.Columns], and comes after [Catalog.Finish]. The result is never
 // nil. Keep it for as long as it [Definition.Holds], since a call takes some work.
 func (c *Catalog) Definition(file xlog.Relation, at xlog.LSN, xid xlog.XID) *Definition {
-	return &Definition{File: file, Doubt: "nothing describes the table", until: ^xlog.LSN(0)}
-}
+	v := c.view(file.Database, at)
+	d := &Definition{File: file, Encoding: v.encoding(), at: at}
+	var l fileLifetime
+	if known := c.lifetimeAt(file, at); known != nil {
+		l = *known
+	}
+	for _, other := range c.lifetimes[file] {
+		v.bound(other.from)
+		v.bound(other.until + 1)
+	}
+	if o := cmp.Or(l.object, builtinObject(file)); o != nil {
+		v.boundByVersions(o)
+		row := o.rowAt(at, l.provisional)
+		d.OID, d.Kind, d.Name = o.key.oid, row.kind, Name{v.schemaName(row.schema), row.name}
+	}
+	d.Kind = cmp.Or(d.Kind, l.apparentKind)
 
-// Latest describes the table of d as it was last known: at the end of the WAL, or in
-// a data directory or a schema file if that is newer. A column has the same index
-// in both, and has been retyped if its type's OID or its Modifier differs. If the
-// table has been dropped, the result is how it last was.
-func (c *Catalog) Latest(d *Definition) *Definition { return d }
+	switch {
+	case c.columns == nil:
+		d.Doubt = "the catalog does not follow columns"
+	case d.OID != 0 && d.OID < xlog.FirstUserOID:
+		d.Doubt = "it is a system catalog"
+	default:
+		v.own = c.columns.commits[xid]
+		if s := c.columns.stretchBefore(at + 1); s != nil {
+			v.bound(s.first)
+			v.bound(s.end)
+		}
+		if class, later, doubted := v.classOfFile(file); class != nil {
+			v.describe(d, class, later)
+		} else {
+			d.Doubt = v.doubt(doubted)
+		}
+	}
+	if d.from, d.until = v.from, v.until; v.private {
+		d.commits, d.own = c.columns.commits, v.own
+	}
+	return d
+}

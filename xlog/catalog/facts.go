@@ -46,7 +46,7 @@ func (c *Catalog) visibility(t *tuple) (s visibility) {
 // known to have been committed. Calling it again for the same tuple does no harm.
 func (c *Catalog) recordIfCommitted(t *tuple) {
 	h := t.mirror
-	if !h.confirmed || t.row == nil {
+	if !h.confirmed || t.row == nil || h.catalog >= pgAttribute {
 		return
 	}
 	if h.catalog == pgIndex {

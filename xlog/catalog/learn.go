@@ -24,6 +24,9 @@ func (c *Catalog) Learn(b *Batch) {
 		return
 	}
 	c.version, c.last = b.version, b.last
+	if c.columns != nil {
+		c.columns.addRuns(b.runs)
+	}
 	changes := b.changes
 	applyBefore := func(end xlog.LSN) {
 		for ; len(changes) > 0 && changes[0].lsn < end; changes = changes[1:] {
@@ -51,6 +54,12 @@ func (c *Catalog) Finish() {
 	c.applyDataDirectory(^xlog.LSN(0))
 	c.applyListings()
 	c.checkPublic()
+	if c.columns != nil {
+		c.columns.finish()
+		for _, h := range c.mirrors {
+			h.pages = nil // The rows' versions still point to the mirror.
+		}
+	}
 	clear(c.mirrors)
 }
 
@@ -68,6 +77,9 @@ func (c *Catalog) applyDataDirectory(before xlog.LSN) {
 func (c *Catalog) applyGap(at xlog.LSN) {
 	c.now = at
 	for tx := range c.tracker.All() {
+		if c.columns != nil && tx.Value.active {
+			c.columns.noteOpen(at, tx.XID)
+		}
 		c.closeCreations(tx.Value)
 		c.tracker.Forget(tx.XID)
 	}
@@ -124,6 +136,14 @@ func (c *Catalog) apply(ch *change) {
 		c.copyDatabase(ch.detail.files[0], ch.rel)
 	case opDropDatabase:
 		c.dropDatabase(ch.rel, ch.xid)
+	case opSchemaFile:
+		c.applySchemaFile(ch.detail.schema)
+	case opRunning:
+		if c.columns != nil {
+			c.columns.noteRunning(c.now, ch.detail.running)
+		}
+	case opInvalidate:
+		c.invalidating = c.columns != nil
 	}
 }
 
@@ -141,7 +161,7 @@ func (c *Catalog) applyMap(ch *change) {
 // bindAndMirror is bind, and starts to mirror the file if the object is a catalog.
 func (c *Catalog) bindAndMirror(rel xlog.Relation, at xlog.LSN, o *object) {
 	c.bind(rel, at, o)
-	if kind := catalogOfOID(o.key.oid); kind != notCatalog && at == c.now {
+	if kind := c.followed().catalogOfOID(o.key.oid); kind != notCatalog && at == c.now {
 		c.confirm(c.mirror(rel, kind))
 	}
 }

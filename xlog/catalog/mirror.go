@@ -20,6 +20,7 @@ type mirror struct {
 	// confirmed is false while the file only looks like a catalog, as a user's copy
 	// of one does. Its rows name nothing until then.
 	confirmed bool
+	ended     xlog.LSN // where the file was deleted, if it was
 }
 
 // maxUnconfirmedPages bounds the memory spent on files that may be users' tables.
@@ -27,9 +28,10 @@ const maxUnconfirmedPages = 1024
 
 // tuple is one version of a catalog row.
 type tuple struct {
-	mirror *mirror
-	tid    xlog.TID
-	row    row // nil if it was never logged whole
+	mirror  *mirror
+	tid     xlog.TID
+	row     row         // nil if it was never logged whole
+	version *rowVersion // only with Options.Columns
 
 	inserter, deleter headerXID
 	inplaceUpdater    xlog.XID    // it could see the tuple, which so was committed or its own
@@ -49,7 +51,7 @@ func (c *Catalog) mirror(rel xlog.Relation, kind catalogKind) *mirror {
 		c.mirrors[rel] = h
 		c.contentsOf(rel.Database).mirrors[rel] = struct{}{}
 	}
-	if catalogOfOID(rel.FileNode) == kind {
+	if c.followed().catalogOfOID(rel.FileNode) == kind {
 		c.confirm(h)
 	}
 	return h
@@ -65,6 +67,7 @@ func (c *Catalog) dropPages(h *mirror) {
 func (c *Catalog) dropMirror(rel xlog.Relation) {
 	if h := c.mirrors[rel]; h != nil {
 		c.dropPages(h)
+		h.ended = max(c.now, 1)
 		delete(c.mirrors, rel)
 		delete(c.contentsOf(rel.Database).mirrors, rel)
 	}
@@ -89,6 +92,7 @@ func (c *Catalog) confirm(h *mirror) {
 	for _, number := range slices.Sorted(maps.Keys(h.pages)) {
 		for _, t := range h.pages[number] {
 			if t != nil {
+				c.keepVersion(t)
 				c.noteWrite(t, nil)
 				c.recordIfCommitted(t)
 			}
@@ -170,6 +174,7 @@ func (c *Catalog) applyImage(ch *change) {
 		}
 		slots[i] = t
 	}
+	c.keepImage(h.pages[ch.new.Block], slots, ch.detail.source)
 	h.pages[ch.new.Block] = slots
 	for _, t := range slots {
 		if t != nil {
@@ -205,6 +210,7 @@ func (c *Catalog) markDeleted(h *mirror, ch *change, lastVersion bool) *tuple {
 	}
 	t.deleter, t.lastVersion, t.xmaxIsMulti = headerXID{xid: ch.xid}, lastVersion, false
 	c.writer(ch.xid).touch(t)
+	c.keepDeletion(t, lastVersion)
 	return t
 }
 
@@ -235,6 +241,7 @@ func (c *Catalog) applyWrite(ch *change) {
 	t.inserter, t.written, t.original = headerXID{xid: ch.xid}, c.now, ch.op == opInsert
 	c.writer(ch.xid).touch(t)
 	c.noteWrite(t, old)
+	c.keepWrite(t)
 }
 
 // assemble returns the whole of a new row, taking from the old one what an update

@@ -22,7 +22,7 @@ func isIndexPage(p *page.Page) bool {
 
 // classifyPage says which catalog the page's rows belong to. If they belong to
 // none, final reports that the file's other pages need not be looked at either.
-func classifyPage(p *page.Page, v xlog.Version, rel xlog.Relation) (kind catalogKind, final bool) {
+func (f followed) classifyPage(p *page.Page, v xlog.Version, rel xlog.Relation) (kind catalogKind, final bool) {
 	if !p.IsHeap() {
 		return notCatalog, p.Header().Special != 0 // an empty page says nothing
 	}
@@ -36,7 +36,7 @@ func classifyPage(p *page.Page, v xlog.Version, rel xlog.Relation) (kind catalog
 			return notCatalog, false
 		}
 		if kind == notCatalog {
-			kind = catalogOfWidth(v, rel, t.ColumnCount())
+			kind = f.catalogOfShape(v, rel, t.ColumnCount(), len(t.Columns()))
 		}
 		isValid := false
 		if kind == toastTable {

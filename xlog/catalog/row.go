@@ -21,6 +21,12 @@ const (
 	pgInherits
 	pgDatabase
 	toastTable
+
+	// The rest are followed only with Options.Columns.
+	pgAttribute
+	pgType
+	pgEnum
+	pgRange
 )
 
 // catalogOfOID maps the catalogs' OIDs, which are also their first relfilenodes.
@@ -114,7 +120,7 @@ func (r row) isValid(v xlog.Version, kind catalogKind) bool {
 	case pgInherits:
 		return len(r) >= 12
 	}
-	return false
+	return r.isValidForColumns(v, kind)
 }
 
 // fitsNamespace reports whether a row of pg_namespace can have a size. Many

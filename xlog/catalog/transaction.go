@@ -71,6 +71,12 @@ func (t *tuple) awaits(xid xlog.XID) bool { return t.awaited[0] == xid || t.awai
 // that its commit or abort lists.
 func (c *Catalog) end(e *txn.Ending[*transaction]) {
 	deleted := c.deleting
+	if c.columns != nil {
+		changedCatalog := c.invalidating || e.Value != nil || len(e.Subtransactions) > 0
+		if c.invalidating = false; changedCatalog && e.Outcome == txn.Committed {
+			c.columns.noteCommit(e.LSN, e.XID, e.Subxacts)
+		}
+	}
 	if e.Value == nil && len(e.Subtransactions)+len(deleted) == 0 {
 		return // as nearly all do
 	}
