@@ -28,6 +28,7 @@ var publicPackages = map[string][]string{
 	"reader":        {"xlog"},
 	"reader/verify": {"xlog", "xlog/rmgr", "xlog/txn", "reader"},
 	"reader/ring":   {"xlog", "xlog/rmgr", "reader"},
+	"reader/rows":   {"xlog", "xlog/rmgr", "xlog/page", "xlog/txn", "xlog/catalog", "reader"},
 	"stats":         {"xlog", "xlog/rmgr", "xlog/txn"},
 }
 
