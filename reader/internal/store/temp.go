@@ -4,20 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"strconv"
 
 	"github.com/walsift/walsift/reader/internal/readpath"
+	"github.com/walsift/walsift/reader/internal/scratch"
 	"github.com/walsift/walsift/reader/internal/sniff"
 )
 
 // tempFile holds a copy of all the input that cannot be read twice or out of
 // order, such as a pipe. It is created when it is first needed.
 type tempFile struct {
-	file    *os.File
-	size    int64
-	hasName bool // the system would not remove the file while it was open
+	file *scratch.File
+	size int64
 }
 
 // tempBlock is the unit of copying. Each copy starts on a multiple of it, which
@@ -28,11 +27,9 @@ const tempBlock = 64 << 10
 // copy along with readErr. If writing fails, it returns only err.
 func (t *tempFile) add(r io.Reader, limit int64) (copied *extent, readErr, err error) {
 	if t.file == nil {
-		if t.file, err = os.CreateTemp("", "walsift-*"); err != nil {
-			return nil, nil, fmt.Errorf("cannot make a temporary file: %w", err)
+		if t.file, err = scratch.Create(); err != nil {
+			return nil, nil, err
 		}
-		// Once it has no name, the file disappears even if the process is killed.
-		t.hasName = os.Remove(t.file.Name()) != nil
 	}
 	copied = &extent{offset: (t.size + tempBlock - 1) &^ (tempBlock - 1)}
 	block := make([]byte, tempBlock)
@@ -63,7 +60,7 @@ func (t *tempFile) open(m readpath.Method) (readpath.File, error) {
 	switch {
 	case m == readpath.Pread:
 		return section{io.NewSectionReader(t.file, 0, t.size), io.NopCloser(nil)}, nil
-	case t.hasName:
+	case t.file.HasName:
 		return readpath.Open(t.file.Name(), m)
 	case runtime.GOOS == "linux":
 		return readpath.Open("/proc/self/fd/"+strconv.Itoa(int(t.file.Fd())), m)
@@ -71,16 +68,4 @@ func (t *tempFile) open(m readpath.Method) (readpath.File, error) {
 	return nil, fmt.Errorf("on this system only pread can read the temporary copy of a stream or a compressed tar: %w", errors.ErrUnsupported)
 }
 
-func (t *tempFile) close() error {
-	if t.file == nil {
-		return nil
-	}
-	err := t.file.Close()
-	if errors.Is(err, os.ErrClosed) {
-		return nil
-	}
-	if t.hasName {
-		err = errors.Join(err, os.Remove(t.file.Name()))
-	}
-	return err
-}
+func (t *tempFile) close() error { return t.file.Close() }

@@ -1,0 +1,178 @@
+package redo
+
+import (
+	"github.com/walsift/walsift/reader/internal/scratch"
+	"github.com/walsift/walsift/xlog"
+)
+
+// cache holds pages: a fixed number in memory, and the rest in a temporary file.
+// A page that it returns stays valid until a second other page has been asked for.
+type cache struct {
+	files map[xlog.Relation]*file
+	// recent spares most records the map. It goes by the low bits of the relfilenode.
+	recent [16]*file
+
+	frames []frame
+	limit  int     // on len(frames)
+	free   []int32 // frames that hold no page
+	hand   int     // the next frame that may be evicted
+	pinned int32   // the frame last returned
+	fresh  []heapPage
+
+	disk scratch.Slots
+	err  error // the first failure of the temporary file
+}
+
+type frame struct {
+	page  *heapPage
+	place *place // which points back to this frame
+	used  bool   // since the hand last passed
+}
+
+// place says where a page is: in frame n-1 if n is positive, and in the temporary
+// file's slot firstSlot-n if n is at most firstSlot.
+type place int32
+
+const (
+	unseen    place = 0
+	lost      place = -1 // a record has changed it, so a base backup's copy is stale
+	firstSlot place = -2
+)
+
+// groupSize is how many blocks' places are allocated together.
+const groupSize = 128
+
+type file struct {
+	rel    xlog.Relation
+	groups map[xlog.BlockNumber]*[groupSize]place // by their first block
+
+	lastFirst xlog.BlockNumber
+	last      *[groupSize]place
+}
+
+func (c *cache) placeOf(rel xlog.Relation, block xlog.BlockNumber) *place {
+	recent := &c.recent[int(rel.FileNode)%len(c.recent)]
+	f := *recent
+	if f == nil || f.rel != rel {
+		if f = c.files[rel]; f == nil {
+			f = &file{rel: rel, groups: map[xlog.BlockNumber]*[groupSize]place{}}
+			c.files[rel] = f
+		}
+		*recent = f
+	}
+	if first := block &^ (groupSize - 1); f.last == nil || f.lastFirst != first {
+		if f.lastFirst, f.last = first, f.groups[first]; f.last == nil {
+			f.last = new([groupSize]place)
+			f.groups[first] = f.last
+		}
+	}
+	return &f.last[block%groupSize]
+}
+
+// get returns the page at a place, or nil if there is none.
+func (c *cache) get(at *place) *heapPage {
+	switch where := *at; {
+	case where > 0:
+		f := &c.frames[where-1]
+		f.used, c.pinned = true, int32(where-1)
+		return f.page
+	case where <= firstSlot:
+		*at = lost // so that the slot is not given away before it has been read
+		p, slot := c.put(at), int32(firstSlot-where)
+		if err := c.disk.Read(p[:], slot, len(p), 0); err != nil {
+			c.fail(err)
+			c.drop(at)
+			return nil
+		}
+		c.disk.Free(slot)
+		return p
+	}
+	return nil
+}
+
+// put returns memory for the page at a place, for the caller to overwrite.
+func (c *cache) put(at *place) *heapPage {
+	if *at <= 0 {
+		c.drop(at)
+		i := c.emptyFrame()
+		*at, c.frames[i].place = place(i+1), at
+	}
+	return c.get(at)
+}
+
+func (c *cache) drop(at *place) {
+	switch where := *at; {
+	case where > 0:
+		c.free = append(c.free, int32(where-1))
+	case where <= firstSlot:
+		c.disk.Free(int32(firstSlot - where))
+	}
+	*at = lost
+}
+
+func (c *cache) emptyFrame() int32 {
+	if n := len(c.free); n > 0 {
+		i := c.free[n-1]
+		c.free = c.free[:n-1]
+		return i
+	}
+	if len(c.frames) < c.limit {
+		if len(c.fresh) == 0 {
+			c.fresh = make([]heapPage, min(len(c.frames)+2, 128))
+		}
+		c.frames, c.fresh = append(c.frames, frame{page: &c.fresh[0]}), c.fresh[1:]
+		return int32(len(c.frames) - 1)
+	}
+	for {
+		i := int32(c.hand)
+		f := &c.frames[i]
+		if c.hand++; c.hand == len(c.frames) {
+			c.hand = 0
+		}
+		if f.used || i == c.pinned {
+			f.used = false
+			continue
+		}
+		slot, err := c.disk.Put(f.page[:])
+		if *f.place = firstSlot - place(slot); err != nil {
+			*f.place = lost
+			c.fail(err)
+		}
+		return i
+	}
+}
+
+func (c *cache) fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+// dropFrom drops a file's pages from a block on.
+func (c *cache) dropFrom(rel xlog.Relation, from xlog.BlockNumber) {
+	f := c.files[rel]
+	if f == nil {
+		return
+	}
+	for first, group := range f.groups {
+		for i := range group {
+			if first+xlog.BlockNumber(i) >= from {
+				c.drop(&group[i])
+			}
+		}
+	}
+	if from == 0 {
+		delete(c.files, rel)
+		clear(c.recent[:])
+	}
+}
+
+func (c *cache) dropAll() {
+	clear(c.files)
+	clear(c.recent[:])
+	c.disk.FreeAll()
+	c.free = c.free[:0]
+	for i := range c.frames {
+		c.frames[i].place, c.free = nil, append(c.free, int32(i))
+	}
+}
