@@ -69,6 +69,7 @@ const (
 	DeleteContainsOldKey                      // OldTuple has the key columns, and the others are null
 	DeleteIsSuper                             // it cancels a speculative insert, and no row is lost
 	DeleteIsPartitionMove                     // an UPDATE moves the row to another partition
+	DeleteNoLogical                           // REPACK (CONCURRENTLY) repeats a delete in its new copy of the table, from 19
 )
 
 func (p *HeapDelete) decode(c *cursor) {
@@ -90,6 +91,10 @@ func (p *HeapDelete) text(w *textWriter) {
 // in block 0. The old one is in block 1 or, without one, on the same page.
 // OldTuple is logged as for a [HeapDelete], but a key only if it changed or is
 // stored out of line.
+//
+// REPACK (CONCURRENTLY) repeats other transactions' updates in its new copy of a table. No
+// flag says so. But its transaction logs [OpCommandInvalidations], which shows that logical
+// decoding is on, and then any other update of a user's table has UpdateContainsNewTuple.
 type HeapUpdate struct {
 	OldOffset uint16      `wal:"old_offset"`
 	NewOffset uint16      `wal:"new_offset"`
