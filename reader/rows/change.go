@@ -3,6 +3,7 @@ package rows
 import (
 	"time"
 
+	"github.com/walsift/walsift/reader/rows/internal/datum"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/catalog"
 )
@@ -59,6 +60,8 @@ type Table struct {
 	// Definition has the columns at the change, and Latest has them as they were last
 	// known. Neither is nil, but they have a Doubt if the columns are not known.
 	Definition, Latest *catalog.Definition
+
+	layout *datum.Layout // nil if the columns are not known
 }
 
 // Row is one version of a row.

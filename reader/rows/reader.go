@@ -1,11 +1,12 @@
 package rows
 
 import (
-	"context"
+	"fmt"
 	"io/fs"
 	"time"
 
 	"github.com/walsift/walsift/reader"
+	"github.com/walsift/walsift/reader/rows/internal/redo"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/catalog"
 	"github.com/walsift/walsift/xlog/rmgr"
@@ -40,96 +41,68 @@ type Options struct {
 	ForSQL bool
 }
 
+func (o *Options) covers(t time.Time) bool {
+	return (o.Since.IsZero() || !t.Before(o.Since)) && (o.Until.IsZero() || !t.After(o.Until))
+}
+
 // Reader reads the row changes in an archive. It is for one goroutine at a time.
 type Reader struct {
 	archive *reader.Archive
 	options Options
 	catalog *catalog.Catalog
+
+	surveyor  *surveyor // nil until the first pass begins
+	surveyErr error
+
+	// These are fields so that tests can shrink them.
+	pagesInMemory, chunksInMemory int
 }
+
+// With the scan's own buffers, these keep a Reader under 100 MB.
+const (
+	pageMemory  = 48 << 20
+	spoolMemory = 8 << 20
+)
 
 // NewReader returns a Reader. It reads nothing yet, and needs no closing.
 func NewReader(a *reader.Archive, o Options) *Reader {
-	return &Reader{archive: a, options: o, catalog: catalog.New(catalog.Options{Columns: true})}
+	o.Scan.Filter, o.Scan.Limit, o.Scan.Follow = reader.Filter{}, 0, false
+	r := &Reader{archive: a, options: o, pagesInMemory: pageMemory / xlog.BlockSize, chunksInMemory: spoolMemory / chunkSize}
+	r.catalog = catalog.New(catalog.Options{Columns: true, OnCommit: func(c catalog.Commit) {
+		if r.surveyor != nil {
+			r.surveyor.noteStorage(c)
+		}
+	}})
+	return r
 }
 
 // Catalog returns the Reader's catalog. Give it a data directory or a schema file
 // before anything is read. It is finished once [Reader.Survey] has returned.
 func (r *Reader) Catalog() *catalog.Catalog { return r.catalog }
 
-// Survey is what the first pass finds.
-type Survey struct {
-	WAL          reader.Summary
-	Transactions int64 // how many commits are selected, whatever they changed
-
-	// Fates has an element for each of Options.XIDs.
-	Fates []Fate
-	// Removals lists the selected tables that the selected transactions dropped,
-	// truncated or rewrote, in commit order. WAL has no change for any of their rows.
-	Removals []Removal
+// BackupStart returns the LSN from which WAL must be read for a directory to lend
+// pages: see [Options.DataDirectory]. It is zero if the directory can lend none.
+func BackupStart(a *reader.Archive, dir fs.FS) xlog.LSN {
+	b, err := redo.OpenBackup(dir, a.Format())
+	if err != nil || !b.IsOnRoute(a) {
+		return 0
+	}
+	return b.Start
 }
 
-// Fate says how a transaction that was asked for ended.
-type Fate struct {
-	Asked   xlog.XID
-	Aborted bool
-	// Transaction is zero unless it committed. Its XID differs from Asked if that is a subtransaction.
-	Transaction Transaction
-	// Selected is false if it committed outside Since and Until.
-	Selected bool
-}
-
-// Removal is a table's file that a transaction deleted.
-type Removal struct {
-	Kind        RemovalKind
-	Transaction Transaction
-	File        xlog.Relation
-	Name        catalog.Name // empty if it is not known
-}
-
-// RemovalKind says why a file was deleted.
-type RemovalKind uint8
-
-// The kinds of removal.
-const (
-	// Deleted is a file of which too little is known. It may not even be a table's.
-	Deleted RemovalKind = iota
-	Dropped
-	Truncated
-	Rewritten
-)
-
-// String returns deleted, dropped, truncated or rewritten.
-func (k RemovalKind) String() string {
-	return nameOf(k, "deleted", "dropped", "truncated", "rewritten")
-}
-
-// Survey makes the first pass, unless that has been made. [Reader.Each] and [Scan]
-// call it too. If the error is a [*reader.Error], they still give the changes that
-// were committed before the fault, and then return it.
-func (r *Reader) Survey(ctx context.Context) (*Survey, error) { return &Survey{}, nil }
-
-// Summary describes the second pass.
-type Summary struct {
-	Changes int64
-}
-
-// Each calls f for each selected change, on the caller's goroutine: in the order of
-// the commits, and within a transaction in that of the WAL. If f returns an error,
-// Each stops and returns it. Each may be called again, and then reads the WAL again.
-func (r *Reader) Each(ctx context.Context, f func(*Change) error) (Summary, error) {
-	return Summary{}, nil
-}
-
-// Batch collects a [Scan]'s results for a series of consecutive changes, such as
-// their text. It is filled on any goroutine, so Add must have no effect outside it.
-type Batch interface {
-	Add(*Change)
-	Reset() // empties the batch for reuse
-}
-
-// Scan is [Reader.Each] on several cores. Workers turn tuples into values and add
-// the changes to batches from newBatch. commit is given the batches in order, and
-// must not keep them. It and newBatch are called on the caller's goroutine.
-func Scan[B Batch](ctx context.Context, r *Reader, newBatch func() B, commit func(B) error) (Summary, error) {
-	return Summary{}, nil
+// openBackup returns the backup, if it can lend pages to the WAL that was read.
+// If not, it says why in words that can follow "because".
+func openBackup(a *reader.Archive, dir fs.FS, read reader.Summary) (b *redo.Backup, whyNot string) {
+	b, err := redo.OpenBackup(dir, a.Format())
+	switch {
+	case err != nil:
+		return nil, err.Error()
+	case b.Start < read.First:
+		return nil, fmt.Sprintf("it was taken at %v, before the WAL that was read", b.Start)
+	case b.Start > read.End:
+		return nil, fmt.Sprintf("it was taken at %v, after the WAL that was read", b.Start)
+	case !b.IsOnRoute(a):
+		return nil, fmt.Sprintf("it was taken at %v on timeline %d, which the WAL that was read does not follow there", b.Start, b.Timeline)
+	}
+	return b, ""
 }

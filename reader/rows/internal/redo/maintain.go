@@ -89,19 +89,17 @@ func (p *Pages) pruneAndFreeze(of *heapPage, m *rmgr.HeapPruneFreeze) (fits bool
 	default:
 		fits = vacuum(of, m.Unused)
 	}
-	if m.Flags&pruneSetsAllVisible != 0 {
+	if m.Flags&rmgr.PruneAllVisible != 0 {
 		of.setFlag(allVisible, true)
 		le.PutUint32(of[pruneXIDAt:], 0)
 	}
 	return fits && freeze(of, m.Plans)
 }
 
-const pruneSetsAllVisible rmgr.PruneFlags = 0x100
-
 // onlySetsAllVisible reports whether a prune does what VISIBLE did before 19, and no more.
 func onlySetsAllVisible(m *rmgr.HeapPruneFreeze, b *xlog.Block) bool {
 	const work = rmgr.PruneHasPlans | rmgr.PruneHasRedirects | rmgr.PruneHasDead | rmgr.PruneHasUnused
-	return m.Flags&pruneSetsAllVisible != 0 && m.Flags&work == 0 && !b.WillInit
+	return m.Flags&rmgr.PruneAllVisible != 0 && m.Flags&work == 0 && !b.WillInit
 }
 
 // setAllVisible leaves the page's LSN alone, as a server does that logs no hints. Whether

@@ -61,6 +61,12 @@ func (p *Pages) Forget() {
 	p.endLoan()
 }
 
+// Holds reports whether a page is known without borrowing it.
+func (p *Pages) Holds(rel xlog.Relation, block xlog.BlockNumber) bool {
+	at := *p.cache.placeOf(rel, block)
+	return at != unseen && at != lost
+}
+
 // Page returns a page as it is now, or nil. It is valid until the next call.
 func (p *Pages) Page(rel xlog.Relation, block xlog.BlockNumber) *page.Page {
 	known, _ := p.find(p.cache.placeOf(rel, block), rel, block)

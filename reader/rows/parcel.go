@@ -1,0 +1,176 @@
+package rows
+
+import (
+	"github.com/walsift/walsift/reader/rows/internal/datum"
+	"github.com/walsift/walsift/reader/rows/internal/redo"
+	"github.com/walsift/walsift/xlog/catalog"
+)
+
+// parcel is a series of committed changes with all that it takes to read them, so that
+// any goroutine can turn them into values.
+type parcel struct {
+	items        []item
+	transactions []Transaction
+	outOfLine    []outOfLine
+	bytes        []byte // backs the entries and the values; when it grows, the earlier ones stay in the old array
+	weight       int    // about how many bytes the values have
+
+	forSQL     bool
+	change     Change
+	fields     []datum.Field
+	text       []byte
+	printer    datum.Printer
+	converters map[string]*datum.Converter
+	converted  []byte
+}
+
+// parcelWeight is the weight at which a parcel is full.
+const parcelWeight = 128 << 10
+
+type item struct {
+	entry     entry
+	table     *Table
+	tx        int         // an index into transactions
+	outOfLine []outOfLine // in the order of their columns
+}
+
+// outOfLine has a column's stored bytes in each row, or nil if they are missing or in the row itself.
+type outOfLine struct {
+	column    int
+	old, new  []byte
+	unchanged bool
+}
+
+func (p *parcel) add(e entry, t *Table, tx *Transaction) *item {
+	if n := len(p.transactions); n == 0 || p.transactions[n-1].Commit != tx.Commit {
+		p.transactions = append(p.transactions, *tx)
+	}
+	start := len(p.bytes)
+	p.bytes = append(p.bytes, e...)
+	p.items = append(p.items, item{entry: p.bytes[start:], table: t, tx: len(p.transactions) - 1})
+	p.weight += len(e) + 16*len(t.Definition.Columns)
+	return &p.items[len(p.items)-1]
+}
+
+// isOversized reports whether the parcel has a value so large that its buffers should not be kept.
+func (p *parcel) isOversized() bool { return p.weight > 16*parcelWeight }
+
+func (p *parcel) reset() {
+	p.items, p.transactions, p.outOfLine, p.bytes, p.weight = p.items[:0], p.transactions[:0], p.outOfLine[:0], p.bytes[:0], 0
+}
+
+// each calls f for each change.
+func (p *parcel) each(f func(*Change) error) error {
+	c := &p.change
+	for i := range p.items {
+		it := &p.items[i]
+		op := it.entry.op()
+		c.Op, c.LSN, c.Transaction, c.Table = publicOps[op], it.entry.lsn(), p.transactions[it.tx], it.table
+		c.Old, c.New, p.text = Row{Values: c.Old.Values[:0]}, Row{Values: c.New.Values[:0]}, p.text[:0]
+		if op == redo.Update || op == redo.Delete {
+			p.readRow(&c.Old, it, oldAt)
+		}
+		if op != redo.Delete {
+			p.readRow(&c.New, it, newAt)
+		}
+		if err := f(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *parcel) readRow(row *Row, it *item, at int) {
+	v, t := it.entry.version(at), it.table
+	switch row.TID = v.tid; {
+	case it.entry.malformed():
+		row.Unknown = Damaged
+	case v.Data == nil:
+		row.Unknown = NoPage
+	case t.layout == nil:
+		row.Unknown = NoSchema
+	}
+	if row.Unknown != 0 {
+		return
+	}
+	var fits bool
+	if p.fields, fits = t.layout.Deform(p.fields[:0], v.HeapTuple); !fits {
+		row.Unknown = NoSchema
+		return
+	}
+	outside := it.outOfLine
+	for i := range p.fields {
+		var value outOfLine
+		if len(outside) > 0 && outside[0].column == i {
+			value, outside = outside[0], outside[1:]
+		}
+		switch column := &t.Definition.Columns[i]; {
+		case column.Dropped || column.Generated == catalog.GeneratedVirtual:
+			row.Values = append(row.Values, Value{State: Absent})
+		case value.unchanged:
+			row.Values = append(row.Values, Value{State: Unchanged})
+		case p.fields[i].State == datum.Null:
+			row.Values = append(row.Values, Value{State: Null})
+		case at == oldAt:
+			row.Values = append(row.Values, p.print(t, i, value.old))
+		default:
+			row.Values = append(row.Values, p.print(t, i, value.new))
+		}
+	}
+}
+
+// print gives a column's text. When p.text grows, earlier values stay in the old array.
+func (p *parcel) print(t *Table, column int, stored []byte) Value {
+	field, start := p.fields[column], len(p.text)
+	text, fault := p.printer.Append(p.text, t.layout, column, field, stored)
+	var reason Reason
+	switch fault {
+	case datum.OK:
+		p.text = text
+		if p.forSQL || t.layout.Plain(column) || p.convert(start, t.Definition.Encoding) {
+			return Value{State: Known, Text: p.text[start:len(p.text):len(p.text)]}
+		}
+		reason = BadEncoding
+	case datum.NoToast:
+		return Value{Reason: NoToast}
+	case datum.NoSchema:
+		return Value{Reason: NoSchema}
+	case datum.Type:
+		reason = UnknownType
+	default:
+		reason = Damaged
+	}
+	p.text = append(p.text[:start], p.printer.Raw(field, stored)...)
+	return Value{Reason: reason, Text: p.text[start:len(p.text):len(p.text)]}
+}
+
+// convert turns the text from start on into UTF-8.
+func (p *parcel) convert(start int, encoding string) bool {
+	if isASCII(p.text[start:]) {
+		return true
+	}
+	c := p.converters[encoding]
+	if c == nil {
+		if p.converters == nil {
+			p.converters = map[string]*datum.Converter{}
+		}
+		c = datum.NewConverter(encoding)
+		p.converters[encoding] = c
+	}
+	var ok bool
+	if p.converted, ok = c.Append(p.converted[:0], p.text[start:]); ok {
+		p.text = append(p.text[:start], p.converted...)
+	}
+	return ok
+}
+
+func isASCII(text []byte) bool {
+	var bits uint64
+	for ; len(text) >= 8; text = text[8:] {
+		bits |= le.Uint64(text)
+	}
+	for _, b := range text {
+		bits |= uint64(b)
+	}
+	return bits&0x8080808080808080 == 0
+}
