@@ -21,7 +21,9 @@ var (
 	errPGLZLong   = errors.New("it goes on after the page is full")
 )
 
-func expandPGLZ(dst, src []byte) (n int, err error) {
+// ExpandPGLZ decompresses PostgreSQL's own format, which page images and column
+// values share. It returns how many bytes it wrote, and fails if dst is too short.
+func ExpandPGLZ(dst, src []byte) (n int, err error) {
 	for control := uint(1); len(src) > 0; control >>= 1 {
 		if n == len(dst) {
 			return n, errPGLZLong

@@ -48,7 +48,7 @@ func (r *Restorer) expand(dst []byte, im *xlog.Image) (int, error) {
 		copy(dst, im.Data)
 		return len(im.Data), nil
 	case xlog.PGLZ:
-		return expandPGLZ(dst, im.Data)
+		return ExpandPGLZ(dst, im.Data)
 	case xlog.LZ4:
 		return lz4.UncompressBlock(im.Data, dst)
 	case xlog.Zstd:

@@ -92,7 +92,7 @@ func TestPGLZ(t *testing.T) {
 		{"\x02a\x0F\x01\xFFb", strings.Repeat("a", 32), errPGLZLong},
 	} {
 		dst := make([]byte, 32)
-		n, err := expandPGLZ(dst, []byte(c.src))
+		n, err := ExpandPGLZ(dst, []byte(c.src))
 		if string(dst[:n]) != c.want || !errors.Is(err, c.err) {
 			t.Errorf("%q gives %q, %v; want %q, %v", c.src, dst[:n], err, c.want, c.err)
 		}
