@@ -30,6 +30,10 @@ func commands() []*cli.Command {
 		findCommand(),
 		namesCommand(),
 
+		// Giving rows back.
+		rowsCommand(),
+		pageCommand(),
+
 		// Measuring.
 		benchCommand(),
 		replayCommand(),

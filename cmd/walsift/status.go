@@ -14,6 +14,7 @@ const (
 	statusOK      = 0
 	statusDamage  = 1
 	statusTrouble = 2
+	statusUnknown = 3
 	// statusSignal, plus its number, is how shells report death by a signal.
 	statusSignal = 128
 )
@@ -22,6 +23,7 @@ var statusMeanings = [...]string{
 	statusOK:      "success, which includes reaching the ordinary end of WAL",
 	statusDamage:  "the WAL is damaged, has a gap, or stops before --end",
 	statusTrouble: "bad usage, or input or output that cannot be opened, recognised or written",
+	statusUnknown: "rows, undo and page: some of what was selected cannot be known from the input",
 }
 
 // statusError is an error that chooses its exit status.

@@ -61,7 +61,8 @@ type Table struct {
 	// known. Neither is nil, but they have a Doubt if the columns are not known.
 	Definition, Latest *catalog.Definition
 
-	layout *datum.Layout // nil if the columns are not known
+	layout    *datum.Layout // nil if the columns are not known
+	converter *datum.Converter
 }
 
 // Row is one version of a row.

@@ -66,6 +66,7 @@ func (s *surveyor) chooseFiles() {
 			switch role := s.roleOf(file, known); role {
 			case ignored:
 			case selected:
+				s.survey.Files = append(s.survey.Files, file)
 				s.follow[file], tables[tableID{file.Database, known.OID}] = true, true
 				if s.options.Table != nil {
 					s.follow[s.catalog.Definition(file, at, 0).Toast] = true
@@ -85,6 +86,10 @@ func (s *surveyor) chooseFiles() {
 			s.follow[file] = true
 		}
 	}
+	slices.SortFunc(s.survey.Files, func(a, b xlog.Relation) int {
+		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.FileNode, b.FileNode), cmp.Compare(a.Tablespace, b.Tablespace))
+	})
+	s.survey.Files = slices.Compact(s.survey.Files)
 	s.note(leftOut[unnamed], "Rows changed in files that have no known name, so one of them may be a table that was asked for: %s.")
 	s.note(leftOut[toast], "These files are taken for TOAST tables by the look of their rows, and their changes are not listed: %s.")
 	s.note(leftOut[materializedView], "Changes to materialized views are not listed: %s.")

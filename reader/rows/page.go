@@ -3,6 +3,7 @@ package rows
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/walsift/walsift/reader"
@@ -75,7 +76,10 @@ func ReadPage(ctx context.Context, a *reader.Archive, o PageOptions) (PageResult
 	b.pages.OnPage = b.note
 	if o.DataDirectory != nil {
 		backup, err := redo.OpenBackup(o.DataDirectory, a.Format())
-		if b.logsHints = backup != nil && backup.LogsHints; err == nil && backup.IsOnRoute(a) {
+		if backup == nil {
+			return PageResult{}, fmt.Errorf("the data directory cannot be used: %w", err)
+		}
+		if b.logsHints = backup.LogsHints; err == nil && backup.IsOnRoute(a) {
 			b.lender = backup
 		}
 	}

@@ -15,13 +15,12 @@ type parcel struct {
 	bytes        []byte // backs the entries and the values; when it grows, the earlier ones stay in the old array
 	weight       int    // about how many bytes the values have
 
-	forSQL     bool
-	change     Change
-	fields     []datum.Field
-	text       []byte
-	printer    datum.Printer
-	converters map[string]*datum.Converter
-	converted  []byte
+	forSQL    bool
+	change    Change
+	fields    []datum.Field
+	text      []byte
+	printer   datum.Printer
+	converted []byte
 }
 
 // parcelWeight is the weight at which a parcel is full.
@@ -127,7 +126,7 @@ func (p *parcel) print(t *Table, column int, stored []byte) Value {
 	switch fault {
 	case datum.OK:
 		p.text = text
-		if p.forSQL || t.layout.Plain(column) || p.convert(start, t.Definition.Encoding) {
+		if t.layout.Plain(column) || p.convert(start, t) {
 			return Value{State: Known, Text: p.text[start:len(p.text):len(p.text)]}
 		}
 		reason = BadEncoding
@@ -140,37 +139,23 @@ func (p *parcel) print(t *Table, column int, stored []byte) Value {
 	default:
 		reason = Damaged
 	}
-	p.text = append(p.text[:start], p.printer.Raw(field, stored)...)
+	p.text = p.printer.Raw(p.text[:start], field, stored)
 	return Value{Reason: reason, Text: p.text[start:len(p.text):len(p.text)]}
 }
 
-// convert turns the text from start on into UTF-8.
-func (p *parcel) convert(start int, encoding string) bool {
-	if isASCII(p.text[start:]) {
+// convert turns the text from start on into UTF-8. For SQL it only makes sure that the
+// database would take it as it is.
+func (p *parcel) convert(start int, t *Table) bool {
+	text, encoding := p.text[start:], t.Definition.Encoding
+	switch {
+	case t.converter.Keeps(text):
 		return true
-	}
-	c := p.converters[encoding]
-	if c == nil {
-		if p.converters == nil {
-			p.converters = map[string]*datum.Converter{}
-		}
-		c = datum.NewConverter(encoding)
-		p.converters[encoding] = c
+	case p.forSQL:
+		return encoding != "" && encoding != "UTF8"
 	}
 	var ok bool
-	if p.converted, ok = c.Append(p.converted[:0], p.text[start:]); ok {
+	if p.converted, ok = t.converter.Append(p.converted[:0], text); ok {
 		p.text = append(p.text[:start], p.converted...)
 	}
 	return ok
-}
-
-func isASCII(text []byte) bool {
-	var bits uint64
-	for ; len(text) >= 8; text = text[8:] {
-		bits |= le.Uint64(text)
-	}
-	for _, b := range text {
-		bits |= uint64(b)
-	}
-	return bits&0x8080808080808080 == 0
 }

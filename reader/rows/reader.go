@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/walsift/walsift/reader"
+	"github.com/walsift/walsift/reader/rows/internal/datum"
 	"github.com/walsift/walsift/reader/rows/internal/redo"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/catalog"
@@ -51,8 +52,9 @@ type Reader struct {
 	options Options
 	catalog *catalog.Catalog
 
-	surveyor  *surveyor // nil until the first pass begins
-	surveyErr error
+	surveyor   *surveyor // nil until the first pass begins
+	surveyErr  error
+	converters map[string]*datum.Converter // by encoding
 
 	// These are fields so that tests can shrink them.
 	pagesInMemory, chunksInMemory int
@@ -68,6 +70,7 @@ const (
 func NewReader(a *reader.Archive, o Options) *Reader {
 	o.Scan.Filter, o.Scan.Limit, o.Scan.Follow = reader.Filter{}, 0, false
 	r := &Reader{archive: a, options: o, pagesInMemory: pageMemory / xlog.BlockSize, chunksInMemory: spoolMemory / chunkSize}
+	r.converters = map[string]*datum.Converter{}
 	r.catalog = catalog.New(catalog.Options{Columns: true, OnCommit: func(c catalog.Commit) {
 		if r.surveyor != nil {
 			r.surveyor.noteStorage(c)

@@ -76,14 +76,18 @@ func (s *sorter) stateAt(e entry) *fileState {
 	return f
 }
 
-func (s *sorter) newTable(d *catalog.Definition, known catalog.Relation) *Table {
-	t := &Table{File: d.File, Name: known.Name, Definition: d, Latest: s.catalog.Latest(d)}
-	switch {
+func (r *Reader) newTable(d *catalog.Definition, known catalog.Relation) *Table {
+	t := &Table{File: d.File, Name: known.Name, Definition: d, Latest: r.catalog.Latest(d), converter: r.converters[d.Encoding]}
+	if t.converter == nil {
+		t.converter = datum.NewConverter(d.Encoding)
+		r.converters[d.Encoding] = t.converter
+	}
+	switch major := int(r.archive.Format().Version); {
 	case d.Doubt != "":
-	case s.options.ForSQL && t.Latest.Doubt == "":
-		t.layout = datum.Compile(d, t.Latest)
+	case r.options.ForSQL && t.Latest.Doubt == "":
+		t.layout = datum.Compile(d, t.Latest, major)
 	default:
-		t.layout = datum.Compile(d, nil)
+		t.layout = datum.Compile(d, nil, major)
 	}
 	return t
 }

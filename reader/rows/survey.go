@@ -22,6 +22,9 @@ type Survey struct {
 
 	// Fates has an element for each of Options.XIDs.
 	Fates []Fate
+	// Files lists, in numerical order, the selected tables' files in which a selected
+	// transaction may have changed rows.
+	Files []xlog.Relation
 	// Removals lists the selected tables that the selected transactions dropped,
 	// truncated or rewrote, in commit order. WAL has no change for any of their rows.
 	Removals []Removal

@@ -42,6 +42,9 @@ func Safe(s string) string {
 // AppendSafe appends text escaped as by [Safe], but keeps newlines and tabs.
 func AppendSafe(dst, text []byte) []byte { return appendSafe(dst, text, true) }
 
+// AppendSafeLine appends text escaped as by [Safe].
+func AppendSafeLine(dst, text []byte) []byte { return appendSafe(dst, text, false) }
+
 func appendSafe(dst, text []byte, keepLayout bool) []byte {
 	start := 0
 	for i := 0; i < len(text); {

@@ -41,7 +41,8 @@ func controlLayout(v xlog.Version) (logHintsAt, checksumsAt int) {
 }
 
 // OpenBackup reads where a directory's recovery would start. The directory must be of
-// the cluster that wrote the WAL.
+// the cluster that wrote the WAL, or the Backup is nil. With any other error it is set, but
+// has no Start and must not be borrowed from.
 func OpenBackup(fsys fs.FS, of xlog.Format) (*Backup, error) {
 	const stateAt, redoAt, timelineAt, shutDown = 16, 40, 48, 1
 	logHintsAt, checksumsAt := controlLayout(of.Version)
