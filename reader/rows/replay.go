@@ -21,7 +21,7 @@ type replayer struct {
 	pages   *redo.Pages
 	spool   spool
 	sorter  sorter
-	tracker txn.Tracker[holding]
+	tracker txn.Tracker[transaction]
 	err     error // the first, which ends the pass
 
 	stretch  xlog.LSN     // the first record after the last gap
@@ -30,6 +30,36 @@ type replayer struct {
 
 	record *xlog.Record // the one being replayed
 	entry  []byte
+}
+
+// transaction is what is kept of an open one.
+type transaction struct {
+	holding
+	// canceled says where a speculative insert at a position was last canceled. A later
+	// insert there is another row.
+	canceled map[position]xlog.LSN
+}
+
+type position struct {
+	file int
+	tid  xlog.TID
+}
+
+func (t *transaction) cancel(at position, lsn xlog.LSN) {
+	if t.canceled == nil {
+		t.canceled = map[position]xlog.LSN{}
+	}
+	t.canceled[at] = max(t.canceled[at], lsn)
+}
+
+// merge takes over a subtransaction's changes.
+func (t *transaction) merge(sub *transaction) {
+	for e := range sub.all {
+		t.add(e)
+	}
+	for at, lsn := range sub.canceled {
+		t.cancel(at, lsn)
+	}
 }
 
 // replay calls deliver with each full parcel, and fills the one that it returns.
@@ -42,7 +72,7 @@ func (r *Reader) replay(ctx context.Context, first *parcel, deliver func(*parcel
 	p := &replayer{surveyor: s, ctx: ctx, pages: redo.New(r.pagesInMemory), renewals: s.checkpoints.renewals(), lender: s.backup}
 	defer p.pages.Close()
 	defer p.spool.disk.Close()
-	p.pages.OnChange, p.tracker.OnEnd, p.tracker.Merge = p.keep, p.end, (*holding).merge
+	p.pages.OnChange, p.tracker.OnEnd, p.tracker.Merge = p.keep, p.end, (*transaction).merge
 	p.spool.limit, p.spool.open = max(r.chunksInMemory, 1), p.holdings
 	p.sorter = sorter{Reader: r, spool: &p.spool, parcel: first, deliver: deliver, index: map[xlog.Relation]int{}}
 
@@ -63,7 +93,7 @@ func (r *Reader) replay(ctx context.Context, first *parcel, deliver func(*parcel
 
 func (p *replayer) holdings(yield func(*holding) bool) {
 	for tx := range p.tracker.All() {
-		if !yield(&tx.Value) {
+		if !yield(&tx.Value.holding) {
 			return
 		}
 	}
@@ -111,11 +141,16 @@ func (p *replayer) keep(c *redo.Change) {
 	if r.XID == 0 || p.err != nil || !p.mayBeSelected(r.XID) {
 		return
 	}
-	p.entry = makeEntry(p.entry, r, p.sorter.indexOf(c.File), c)
-	p.err = p.spool.append(p.entry, &p.tracker.Open(r.XID).Value)
+	tx, file := &p.tracker.Open(r.XID).Value, p.sorter.indexOf(c.File)
+	if c.Op == redo.Cancel {
+		tx.cancel(position{file, c.OldTID}, r.LSN)
+		return
+	}
+	p.entry = makeEntry(p.entry, r, file, c)
+	p.err = p.spool.append(p.entry, &tx.holding)
 }
 
-func (p *replayer) end(e *txn.Ending[holding]) {
+func (p *replayer) end(e *txn.Ending[transaction]) {
 	if e.Outcome != txn.Committed || e.Value.last.end == 0 {
 		return
 	}

@@ -24,9 +24,9 @@ type sorter struct {
 
 	tx       Transaction
 	subxacts []xlog.XID
+	canceled map[position]xlog.LSN
 	toast    toastIndex
-	// held is a change that the next entries may bear on: a speculative insert may be
-	// canceled, and the chunks of a deleted row are deleted after it.
+	// held is a delete that waits for its row's chunks, which are deleted after it.
 	held      entry
 	heldTable *Table
 
@@ -92,11 +92,11 @@ func (r *Reader) newTable(d *catalog.Definition, known catalog.Relation) *Table 
 	return t
 }
 
-func (s *sorter) commit(tx Transaction, subxacts []xlog.XID, h *holding) error {
+func (s *sorter) commit(tx Transaction, subxacts []xlog.XID, h *transaction) error {
 	if !slices.IsSortedFunc(subxacts, xlog.XID.Compare) {
 		subxacts = slices.SortedFunc(slices.Values(subxacts), xlog.XID.Compare)
 	}
-	s.tx, s.subxacts = tx, subxacts
+	s.tx, s.subxacts, s.canceled = tx, subxacts, h.canceled
 	s.cursor.reset(s.spool)
 	s.toast.reset(s.spool)
 	h.tidy()
@@ -118,14 +118,8 @@ func (s *sorter) isCommitted(xid xlog.XID) bool {
 
 func (s *sorter) take(e entry, at extent) error {
 	f, op := s.stateAt(e), e.op()
-	switch {
-	case f.role == toast:
+	if f.role == toast {
 		s.toast.add(e, at, f.oid)
-		return nil
-	case op == redo.Cancel:
-		if s.heldTable != nil && s.held.file() == e.file() && s.held.version(newAt).tid == e.version(oldAt).tid {
-			s.heldTable = nil
-		}
 		return nil
 	}
 	if err := s.release(); err != nil {
@@ -134,7 +128,9 @@ func (s *sorter) take(e entry, at extent) error {
 	switch {
 	case f.role != selected || len(s.options.Ops) > 0 && !slices.Contains(s.options.Ops, publicOps[op]):
 		return nil
-	case op == redo.Speculate || op == redo.Delete && e.hasExternal(oldAt):
+	case op == redo.Speculate && s.canceled[position{e.file(), e.version(newAt).tid}] > e.lsn():
+		return nil
+	case op == redo.Delete && e.hasExternal(oldAt):
 		s.held, s.heldTable = append(s.held[:0], e...), f.table
 		return nil
 	}

@@ -65,13 +65,6 @@ func (h *holding) add(e extent) {
 	}
 }
 
-// merge takes over a subtransaction's extents.
-func (h *holding) merge(sub *holding) {
-	for e := range sub.all {
-		h.add(e)
-	}
-}
-
 func (h *holding) all(yield func(extent) bool) {
 	for _, e := range h.earlier {
 		if !yield(e) {
