@@ -178,9 +178,9 @@ type ddlHistory struct {
 	log         []string
 }
 
-func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+func drawn[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
-func mustLSN(t *testing.T, text string) xlog.LSN {
+func lsnFromServer(t *testing.T, text string) xlog.LSN {
 	t.Helper()
 	at, err := xlog.ParseLSN(text)
 	check(t, err)
@@ -188,7 +188,7 @@ func mustLSN(t *testing.T, text string) xlog.LSN {
 }
 
 func (h *ddlHistory) now(s *pgtest.Session) xlog.LSN {
-	return mustLSN(h.t, s.SQL("SELECT pg_current_wal_insert_lsn()"))
+	return lsnFromServer(h.t, s.SQL("SELECT pg_current_wal_insert_lsn()"))
 }
 
 func (h *ddlHistory) run(s *pgtest.Session, statement string) {
@@ -198,11 +198,11 @@ func (h *ddlHistory) run(s *pgtest.Session, statement string) {
 
 func (h *ddlHistory) name() string {
 	h.names++
-	return fmt.Sprintf(oneOf(h.random, `"n%d"`, `"n%d"`, `"Größe %d"`), h.names)
+	return fmt.Sprintf(drawn(h.random, `"n%d"`, `"n%d"`, `"Größe %d"`), h.names)
 }
 
 func (h *ddlHistory) pick(s *pgtest.Session, query string, args ...any) string {
-	return oneOf(h.random, strings.Split(s.SQL(query+" ORDER BY 1", args...), "\n")...)
+	return drawn(h.random, strings.Split(s.SQL(query+" ORDER BY 1", args...), "\n")...)
 }
 
 func (h *ddlHistory) pickType(s *pgtest.Session, kinds string) string {
@@ -211,42 +211,42 @@ func (h *ddlHistory) pickType(s *pgtest.Session, kinds string) string {
 }
 
 func (h *ddlHistory) dataType(s *pgtest.Session) string {
-	name := oneOf(h.random, "int", "int", "text", "varchar(20)", "timestamp", "timestamptz", "bigint", "bool", "numeric(8,2)", "box", "name", "tsrange")
+	name := drawn(h.random, "int", "int", "text", "varchar(20)", "timestamp", "timestamptz", "bigint", "bool", "numeric(8,2)", "box", "name", "tsrange")
 	if h.random.IntN(3) == 0 {
 		name = cmp.Or(h.pickType(s, "edcrm"), name)
 	}
-	return name + oneOf(h.random, "", "", "", "[]")
+	return name + drawn(h.random, "", "", "", "[]")
 }
 
-const userTables = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND relnamespace = 2200"
+const publicTablesSQL = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND relnamespace = 2200"
 
 // alter runs one random statement, which is always rolled back once before.
 func (h *ddlHistory) alter(s *pgtest.Session) {
-	r, table, enum, composite := h.random, h.pick(s, userTables), h.pickType(s, "e"), h.pickType(s, "c")
+	r, table, enum, composite := h.random, h.pick(s, publicTablesSQL), h.pickType(s, "e"), h.pickType(s, "c")
 	columnOf := func(relation string) string {
 		return h.pick(s, "SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = to_regclass('%s') AND attnum > 0 AND NOT attisdropped AND attname <> 'id'", cmp.Or(relation, "none"))
 	}
 	label := h.pick(s, "SELECT quote_literal(enumlabel) FROM pg_enum WHERE enumtypid = to_regtype('%s')", cmp.Or(enum, "void"))
 	column, alter := columnOf(table), "ALTER TABLE "+table+" "
 	newLabel := strings.ReplaceAll(h.name(), `"`, `'`)
-	statement := oneOf(r,
-		fmt.Sprintf("CREATE TABLE %s (id int GENERATED %s AS IDENTITY %s, a %s, b %s)", h.name(), oneOf(r, "ALWAYS", "BY DEFAULT"),
-			oneOf(r, "", "PRIMARY KEY", "PRIMARY KEY DEFERRABLE"), h.dataType(s), h.dataType(s)),
+	statement := drawn(r,
+		fmt.Sprintf("CREATE TABLE %s (id int GENERATED %s AS IDENTITY %s, a %s, b %s)", h.name(), drawn(r, "ALWAYS", "BY DEFAULT"),
+			drawn(r, "", "PRIMARY KEY", "PRIMARY KEY DEFERRABLE"), h.dataType(s), h.dataType(s)),
 		alter+"ADD "+h.name()+" "+h.dataType(s),
-		alter+"ADD "+h.name()+" "+oneOf(r, "int DEFAULT 7", "text DEFAULT ''", "text DEFAULT repeat('é', 3000)", "int[] DEFAULT '{1,NULL}'", "float8 DEFAULT random()",
+		alter+"ADD "+h.name()+" "+drawn(r, "int DEFAULT 7", "text DEFAULT ''", "text DEFAULT repeat('é', 3000)", "int[] DEFAULT '{1,NULL}'", "float8 DEFAULT random()",
 			"int GENERATED ALWAYS AS (id * 2) STORED", "int GENERATED ALWAYS AS (id * 2) VIRTUAL", enum+" DEFAULT "+label),
 		alter+"DROP "+column,
 		alter+"RENAME "+column+" TO "+h.name(),
 		alter+"RENAME TO "+h.name(),
-		alter+"ALTER "+column+" TYPE "+oneOf(r, "text", "timestamptz", "varchar(30)", h.dataType(s)+" USING NULL"),
-		alter+"ALTER "+column+" SET "+oneOf(r, "STATISTICS "+strconv.Itoa(r.IntN(200)), "(n_distinct = 5)", "DEFAULT NULL"),
-		alter+oneOf(r, "ADD PRIMARY KEY (id)", "DROP CONSTRAINT "+h.pick(s, "SELECT quote_ident(conname) FROM pg_constraint WHERE contype = 'p' AND conrelid = to_regclass('%s')", cmp.Or(table, "none"))),
-		"GRANT SELECT "+oneOf(r, "", "("+column+")")+" ON "+table+" TO PUBLIC",
-		oneOf(r, "TRUNCATE ", "TRUNCATE ", "ANALYZE ", "DROP TABLE ")+table,
-		"CREATE TYPE "+h.name()+" AS "+oneOf(r, "ENUM ('a', '', 'b c')", "(x "+h.dataType(s)+", y text)", "RANGE (subtype = float8)"),
+		alter+"ALTER "+column+" TYPE "+drawn(r, "text", "timestamptz", "varchar(30)", h.dataType(s)+" USING NULL"),
+		alter+"ALTER "+column+" SET "+drawn(r, "STATISTICS "+strconv.Itoa(r.IntN(200)), "(n_distinct = 5)", "DEFAULT NULL"),
+		alter+drawn(r, "ADD PRIMARY KEY (id)", "DROP CONSTRAINT "+h.pick(s, "SELECT quote_ident(conname) FROM pg_constraint WHERE contype = 'p' AND conrelid = to_regclass('%s')", cmp.Or(table, "none"))),
+		"GRANT SELECT "+drawn(r, "", "("+column+")")+" ON "+table+" TO PUBLIC",
+		drawn(r, "TRUNCATE ", "TRUNCATE ", "ANALYZE ", "DROP TABLE ")+table,
+		"CREATE TYPE "+h.name()+" AS "+drawn(r, "ENUM ('a', '', 'b c')", "(x "+h.dataType(s)+", y text)", "RANGE (subtype = float8)"),
 		"CREATE DOMAIN "+h.name()+" AS "+h.dataType(s),
-		"ALTER TYPE "+enum+oneOf(r, " ADD VALUE "+newLabel+" BEFORE "+label, " RENAME VALUE "+label+" TO "+newLabel),
-		"ALTER TYPE "+composite+oneOf(r, " ADD ATTRIBUTE "+h.name()+" int", " DROP ATTRIBUTE "+columnOf(composite), " RENAME ATTRIBUTE "+columnOf(composite)+" TO "+h.name()),
+		"ALTER TYPE "+enum+drawn(r, " ADD VALUE "+newLabel+" BEFORE "+label, " RENAME VALUE "+label+" TO "+newLabel),
+		"ALTER TYPE "+composite+drawn(r, " ADD ATTRIBUTE "+h.name()+" int", " DROP ATTRIBUTE "+columnOf(composite), " RENAME ATTRIBUTE "+columnOf(composite)+" TO "+h.name()),
 		"CREATE TEMP TABLE "+h.name()+" (a int PRIMARY KEY, b text) ON COMMIT DROP",
 	)
 	if s.SQL("SELECT works($statement$%s$statement$)", statement) == "t" {
@@ -261,7 +261,7 @@ func (h *ddlHistory) describe(s *pgtest.Session, table string) (described server
 
 func (h *ddlHistory) probe(s *pgtest.Session) (probes []columnProbe) {
 	for range 2 {
-		if table := h.pick(s, userTables); table != "" {
+		if table := h.pick(s, publicTablesSQL); table != "" {
 			p := columnProbe{table: h.describe(s, table), at: h.now(s)}
 			xid, err := strconv.ParseUint(s.SQL("INSERT INTO %s DEFAULT VALUES RETURNING xmin", table), 10, 32)
 			check(h.t, err)
@@ -309,7 +309,7 @@ func (h *ddlHistory) renameUnderOthers(s, other *pgtest.Session) {
 	h.run(s, "COMMIT PREPARED 'p'")
 }
 
-func saveSchema(t *testing.T, s *pgtest.Server) string {
+func savedSchemaFile(t *testing.T, s *pgtest.Server) string {
 	t.Helper()
 	psql := s.Command("psql", "-XqAt", "-v", "ON_ERROR_STOP=1")
 	psql.Stdin = strings.NewReader(catalog.SchemaQuery)
@@ -321,7 +321,7 @@ func saveSchema(t *testing.T, s *pgtest.Server) string {
 func (h *ddlHistory) takeSource(s *pgtest.Session) {
 	source := columnSource{from: h.now(s)}
 	if len(h.sources)%2 == 0 {
-		source.schema = saveSchema(h.t, h.server)
+		source.schema = savedSchemaFile(h.t, h.server)
 	} else {
 		source.from, source.dir = h.checkpoints[len(h.checkpoints)-1], h.copyCatalogs(s)
 	}
@@ -344,7 +344,7 @@ func (h *ddlHistory) copyCatalogs(s *pgtest.Session) string {
 
 func (h *ddlHistory) checkpoint(s *pgtest.Session) {
 	h.run(s, "CHECKPOINT")
-	h.checkpoints = append(h.checkpoints, mustLSN(h.t, s.SQL("SELECT redo_lsn FROM pg_control_checkpoint()")))
+	h.checkpoints = append(h.checkpoints, lsnFromServer(h.t, s.SQL("SELECT redo_lsn FROM pg_control_checkpoint()")))
 }
 
 func (h *ddlHistory) live(steps int) {
@@ -369,9 +369,9 @@ func (h *ddlHistory) live(steps int) {
 			h.run(s, "VACUUM pg_class, pg_attribute, pg_enum, pg_type")
 		case n < 96:
 			h.rewrites = append(h.rewrites, h.now(s))
-			h.run(s, "VACUUM FULL "+oneOf(h.random, "pg_class", "pg_attribute", "pg_attribute", "pg_type", "pg_enum", "pg_range", "pg_index"))
+			h.run(s, "VACUUM FULL "+drawn(h.random, "pg_class", "pg_attribute", "pg_attribute", "pg_type", "pg_enum", "pg_range", "pg_index"))
 		default:
-			h.run(s, "VACUUM FULL "+cmp.Or(h.pick(s, userTables), "pg_am"))
+			h.run(s, "VACUUM FULL "+cmp.Or(h.pick(s, publicTablesSQL), "pg_am"))
 		}
 		h.probes = append(h.probes, h.probe(s)...)
 	}
@@ -379,7 +379,7 @@ func (h *ddlHistory) live(steps int) {
 	h.takeSource(s)
 }
 
-func readRecords(t *testing.T, path string, from xlog.LSN) (records []*xlog.Record) {
+func clonedRecords(t *testing.T, path string, from xlog.LSN) (records []*xlog.Record) {
 	t.Helper()
 	a, err := reader.Open(path, reader.Options{})
 	check(t, err)
@@ -410,10 +410,10 @@ func (c columnCase) reads(at xlog.LSN) bool {
 func (h *ddlHistory) randomCase(end xlog.LSN) (c columnCase) {
 	r := h.random
 	anywhere := func() xlog.LSN { return h.checkpoints[0] + xlog.LSN(r.Uint64N(uint64(end-h.checkpoints[0]))) }
-	for range oneOf(r, 0, 1, 1, 1, 2) {
+	for range drawn(r, 0, 1, 1, 1, 2) {
 		c.sources = append(c.sources, r.IntN(len(h.sources)))
 	}
-	c.from, c.end = oneOf(r, oneOf(r, h.checkpoints...), anywhere()), oneOf(r, end, anywhere())
+	c.from, c.end = drawn(r, drawn(r, h.checkpoints...), anywhere()), drawn(r, end, anywhere())
 	c.from, c.end = min(c.from, c.end), max(c.from, c.end)
 	if r.IntN(3) == 0 {
 		c.gapFrom = anywhere()
@@ -479,12 +479,12 @@ func TestColumnsAgreeWithTheServer(t *testing.T) {
 			database, err := strconv.ParseUint(s.SQL("SELECT oid FROM pg_database WHERE datname = current_database()"), 10, 32)
 			check(t, err)
 			final := map[xlog.OID]*serversTable{}
-			for table := range strings.Lines(s.SQL(userTables)) {
+			for table := range strings.Lines(s.SQL(publicTablesSQL)) {
 				described := h.describe(s, strings.TrimSpace(table))
 				final[described.OID] = &described
 			}
 			server.Stop()
-			records := readRecords(t, server.WAL, h.checkpoints[0])
+			records := clonedRecords(t, server.WAL, h.checkpoints[0])
 			end := records[len(records)-1].End
 
 			outcomes := map[string]int{}
