@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/walsift/walsift/xlog"
@@ -69,7 +70,7 @@ type rowVersion struct {
 	deletions []deletion // the records that deleted or updated what was in its place
 
 	mirror *mirror  // through which later changes to it were seen
-	lost   xlog.LSN // where the mirror let go of it, if it did
+	lost   xlog.LSN // from where its place may hold another tuple, if it may
 	source *source  // nil for the WAL
 	next   *rowVersion
 
@@ -203,7 +204,10 @@ func (c *Catalog) keepWrite(t *tuple) {
 		return
 	}
 	for r := c.columns.watched[place{t.mirror.rel, t.tid}]; r != nil; r = r.next {
-		if r.inserter.xid == t.inserter.xid && c.now < r.source.fork {
+		switch {
+		case c.now >= min(r.existed, r.source.fork): // The source's tuple has been pruned, and its place is taken.
+			r.lost = cmp.Or(r.lost, c.now)
+		case r.inserter.xid == t.inserter.xid:
 			r.written = c.now
 		}
 	}

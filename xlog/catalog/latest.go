@@ -19,7 +19,7 @@ func (c *Catalog) Latest(d *Definition) *Definition {
 		return latest
 	}
 	v := c.view(d.File.Database, 1<<63-1)
-	v.latest = true
+	v.latest, v.since = true, d.at
 	h := v.history(pgClass, d.OID)
 	if h == nil {
 		return latest

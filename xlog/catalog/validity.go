@@ -78,8 +78,8 @@ func (k *rowHistories) resolve(h *rowHistory) {
 	committedXIDs := map[xlog.XID]bool{}
 	for _, r := range h.versions {
 		k.resolveEnd(r)
-		// Whoever deleted the tuple could see it.
-		if (r.inserter.hint == committed || r.dead) && !r.foreign() {
+		seenByDeleter := r.dead && r.inserter.hint != aborted
+		if (r.inserter.hint == committed || seenByDeleter) && !r.foreign() {
 			committedXIDs[r.inserter.xid] = true
 		}
 	}
@@ -196,9 +196,10 @@ func (r *rowVersion) concerns(d deletion) bool {
 func (k *rowHistories) resolveEnd(r *rowVersion) {
 	r.until = k.followedUntil(r)
 	header, witnessed := r.deleter, false
+	r.dead = header.xid != 0 && header.hint == committed && !r.foreign()
 	for _, d := range r.deletions {
 		inHeader := d.xid == header.xid && d.at < r.fork()
-		if !inHeader && (d.at > r.until || !r.concerns(d)) {
+		if !inHeader && (r.dead || d.at >= r.until || !r.concerns(d)) {
 			continue
 		}
 		if at := k.commits[d.xid]; at != 0 {
@@ -207,7 +208,6 @@ func (k *rowHistories) resolveEnd(r *rowVersion) {
 		}
 		witnessed = true // It was alive then, and the deleter had not committed by the end of the stretch.
 	}
-	r.dead = header.xid != 0 && header.hint == committed && !r.foreign()
 	switch at := k.commits[header.xid]; {
 	case at != 0 && at < r.fork():
 		r.until, r.died, r.dead = at, at, true
@@ -220,9 +220,8 @@ func (k *rowHistories) resolveEnd(r *rowVersion) {
 	}
 	// The deleter may have committed in WAL that was not read.
 	for _, s := range slices.Backward(k.stretches) {
-		sawDeletion := witnessed && slices.ContainsFunc(r.deletions, func(d deletion) bool { return s.holds(d.at) && d.xid == header.xid })
-		deletedAgain := witnessed && s.holds(r.until)
-		if sawDeletion || deletedAgain && r.source == nil || s.endsAfter(header.xid) {
+		sawDeletion := slices.ContainsFunc(r.deletions, func(d deletion) bool { return s.holds(d.at) && d.xid == header.xid })
+		if sawDeletion || s.endsAfter(header.xid) {
 			r.until = min(r.until, s.reach())
 			return
 		}
