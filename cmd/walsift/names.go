@@ -52,6 +52,16 @@ func (in *input) prepareNames(c *cli.Context, known *catalog.Catalog) error {
 }
 
 func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
+	if err := loadNames(c, of, known); err != nil {
+		return err
+	}
+	for _, text := range known.Notes() {
+		note(c, "%s", text)
+	}
+	return nil
+}
+
+func loadNames(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
 	known.ConvertNames(names.Convert)
 	if dir := c.String("pgdata"); c.IsSet("pgdata") {
 		_, err := os.ReadDir(dir)
@@ -63,19 +73,13 @@ func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) err
 		}
 	}
 	for _, path := range c.StringSlice("names") {
-		entries, err := readNamesList(path)
+		entries, err := keptNamesList(c, path)
 		if err != nil {
 			return fmt.Errorf("--names %s: %w", path, err)
 		}
 		known.AddList(entries)
 	}
-	if err := readSchemaFiles(c, of, known); err != nil {
-		return err
-	}
-	for _, text := range known.Notes() {
-		note(c, "%s", text)
-	}
-	return nil
+	return readSchemaFiles(c, of, known)
 }
 
 func readNamesList(path string) ([]catalog.Entry, error) {

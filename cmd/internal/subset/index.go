@@ -34,9 +34,11 @@ type segment struct {
 	xids   *xidSummary
 }
 
+// FewSegments are read whole, since a bisection would open most of them anyway. Only a test
+// changes it, to get the answers of reading everything.
+var FewSegments = 16
+
 const (
-	// fewSegments are read whole, since a bisection would open most of them anyway.
-	fewSegments = 16
 	// margin is how many segments are added on each side of a window, because commits
 	// are not logged quite in order of time.
 	margin = 2
@@ -72,7 +74,7 @@ func limitOf(in reader.Range) xlog.LSN {
 // one from after it. It is the whole range if the clock is seen to have been set back.
 func (x *Index) Locate(w Window) reader.Range {
 	part, n := x.whole, len(x.segments)
-	if n <= fewSegments {
+	if n <= FewSegments {
 		return part
 	}
 	x.probe(0)
@@ -152,11 +154,29 @@ func (x *Index) pastMargin(from, step int, outside func(commit) bool) (at xlog.L
 		if at == 0 {
 			continue
 		}
-		if passed++; passed > margin {
+		if passed++; passed <= margin {
+			continue
+		}
+		if step < 0 || x.segments[i].first.start == at {
 			return at
 		}
+		// The margin ends in segments with no commit, so it takes all those of the one before.
+		if last := x.lastCommit(x.countBefore(at+1) - 1); outside(last) {
+			return last.start
+		}
+		at, passed = 0, 0
 	}
 	return 0
+}
+
+func (x *Index) lastCommit(i int) (last commit) {
+	o := reader.ScanOptions{Range: x.rangeOf(i), Workers: x.Workers}
+	look(x, o, func(batch *commits) {
+		if n := len(*batch); n > 0 {
+			last = (*batch)[n-1]
+		}
+	})
+	return last
 }
 
 func (x *Index) clockWentBack() bool {
