@@ -32,6 +32,7 @@ func commands() []*cli.Command {
 
 		// Giving rows back.
 		rowsCommand(),
+		undoCommand(),
 		pageCommand(),
 
 		// Measuring.

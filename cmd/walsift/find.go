@@ -103,6 +103,7 @@ func runFind(c *cli.Context) error {
 	}
 	defer in.close()
 	report, summary, err := finder.Run(c.Context, in.archive, in.checkedScan())
+	report.UndoCommand = undoCommandLine(c)
 	document := report.Document(render.Format(c.String("format")), localZone())
 	return in.concludeSearch(c, document, summary, err, report.Coverage(localZone())...)
 }

@@ -31,10 +31,10 @@ func rowsCommand() *cli.Command {
 			"walsift rows /backups/wal --schema shop.schema --format jsonl"),
 		Flags: slices.Concat([]cli.Flag{
 			cmdline.ListFlag("op", "only these `KINDS` of change: insert, update or delete", "", "insert", "update", "delete"),
-			cmdline.FormatFlag("jsonl", "csv"),
+			cmdline.FormatFlag("jsonl", "csv", "sql"),
 			&cli.BoolFlag{Name: "verbatim", Usage: "in CSV, put no apostrophe before text that a spreadsheet would run; for COPY"},
 			schemaSQLFlag(),
-		}, rowsInputFlags()),
+		}, scriptFlags("in SQL, "), rowsInputFlags()),
 		Action: runRows,
 	}
 }
@@ -61,6 +61,10 @@ func runRows(c *cli.Context) error {
 		return cmdline.Errorf("--format csv has the columns of one table, so it needs one --table")
 	case o.Format != "csv" && o.Verbatim:
 		return cmdline.Errorf("--verbatim is for --format csv")
+	case o.Format == "sql":
+		return writeScript(c, rows.Options{Ops: ops}, true)
+	case c.Bool("partial") || c.Bool("skip-conflicts"):
+		return cmdline.Errorf("--partial and --skip-conflicts are for --format sql")
 	}
 	q, err := openRows(c, rows.Options{Ops: ops})
 	if err != nil {

@@ -60,6 +60,9 @@ type Table struct {
 	// Definition has the columns at the change, and Latest has them as they were last
 	// known. Neither is nil, but they have a Doubt if the columns are not known.
 	Definition, Latest *catalog.Definition
+	// Added is set with [Options.ForSQL]. For each column that Latest has beyond those of
+	// Definition, it has the value that rows from before the column take, or else Null.
+	Added []Value
 
 	layout    *datum.Layout // nil if the columns are not known
 	converter *datum.Converter

@@ -85,7 +85,7 @@ func (r *Reader) newTable(d *catalog.Definition, known catalog.Relation) *Table 
 	switch major := int(r.archive.Format().Version); {
 	case d.Doubt != "":
 	case r.options.ForSQL && t.Latest.Doubt == "":
-		t.layout = datum.Compile(d, t.Latest, major)
+		t.layout, t.Added = datum.Compile(d, t.Latest, major), addedValues(t, major)
 	default:
 		t.layout = datum.Compile(d, nil, major)
 	}

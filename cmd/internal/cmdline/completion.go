@@ -230,6 +230,15 @@ func (c candidates) fish() string {
 	return " -f"
 }
 
+// ShellWord returns text as one word of a POSIX shell, in quotes if it needs them.
+func ShellWord(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@"
+	if text != "" && strings.Trim(text, plain) == "" {
+		return text
+	}
+	return shellQuote(text)
+}
+
 func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
 func fishQuote(s string) string {

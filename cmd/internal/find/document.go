@@ -43,6 +43,9 @@ func (r *Report) Document(format render.Format, zone *time.Location) *render.Doc
 	for _, text := range r.caveats() {
 		d.Add(render.Note(text))
 	}
+	if format == render.FormatText {
+		r.addUndoCommands(d, transactions)
+	}
 	switch {
 	case len(recipes) == len(transactions):
 	case recipes == nil:

@@ -46,6 +46,9 @@ type Report struct {
 	FirstCommit render.Time     `json:"first_commit_time"`
 	LastCommit  render.Time     `json:"last_commit_time"`
 
+	// UndoCommand, if set, gives the command line that takes a transaction back.
+	UndoCommand func(xlog.XID) string `json:"-"`
+
 	options          Options
 	unnamedDatabases []string // their OIDs
 }

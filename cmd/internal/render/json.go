@@ -99,7 +99,7 @@ func indented(v any, prefix string) ([]byte, error) {
 func SafeJSON(text []byte) []byte {
 	var out []byte
 	for {
-		i := bytes.IndexFunc(text, func(r rune) bool { return r > '~' && steersTerminal(r) })
+		i := bytes.IndexFunc(text, func(r rune) bool { return r > '~' && SteersTerminal(r) })
 		if i < 0 && out == nil {
 			return text
 		} else if i < 0 {

@@ -153,7 +153,7 @@ func FuzzTextStaysText(f *testing.F) {
 		d := sample(name)
 		for _, format := range []Format{FormatText, FormatJSON, FormatCSV, FormatHTML} {
 			out := rendered(t, format, d, Terminal{Width: 80})
-			if !utf8.ValidString(out) || strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && steersTerminal(r) }) {
+			if !utf8.ValidString(out) || strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && SteersTerminal(r) }) {
 				t.Errorf("%s is not safe on a terminal: %q", format, out)
 			}
 		}

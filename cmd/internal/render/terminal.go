@@ -55,7 +55,7 @@ func appendSafe(dst, text []byte, keepLayout bool) []byte {
 			continue
 		}
 		r, n := utf8.DecodeRune(text[i:])
-		if n == 1 || steersTerminal(r) {
+		if n == 1 || SteersTerminal(r) {
 			dst = append(dst, text[start:i]...)
 			for _, b := range text[i : i+n] {
 				dst = append(dst, '\\', 'x', hexDigits[b>>4], hexDigits[b&15])
@@ -71,7 +71,8 @@ func isLayout(c byte) bool { return c == '\n' || c == '\t' }
 
 const hexDigits = "0123456789abcdef"
 
-func steersTerminal(r rune) bool {
+// SteersTerminal reports whether a character is a control code, breaks the line or changes the writing direction.
+func SteersTerminal(r rune) bool {
 	breaksLine := r == '\u2028' || r == '\u2029'
 	return unicode.IsControl(r) || breaksLine || unicode.Is(unicode.Bidi_Control, r)
 }

@@ -42,7 +42,7 @@ func (t *Tally) Add(c *rows.Change) {
 	note := func(reason rows.Reason, column int) {
 		if counted&(1<<reason) == 0 {
 			counted |= 1 << reason
-			t.count(c.Table, reason, column)
+			t.Count(c.Table, reason, column)
 		}
 	}
 	for _, row := range [...]*rows.Row{&c.Old, &c.New} {
@@ -57,10 +57,8 @@ func (t *Tally) Add(c *rows.Change) {
 	}
 }
 
-// Count counts one change.
-func (t *Tally) Count(table *rows.Table, reason rows.Reason) { t.count(table, reason, -1) }
-
-func (t *Tally) count(table *rows.Table, reason rows.Reason, column int) {
+// Count counts one change, for the sake of a column or, if that is -1, of a whole row.
+func (t *Tally) Count(table *rows.Table, reason rows.Reason, column int) {
 	n := t.of(cause{table.File.Database, TableName(table.Name, table.File), reason})
 	if n.changes++; n.changes == 1 {
 		n.detail = detail(table, reason, column)

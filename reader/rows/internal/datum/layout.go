@@ -80,6 +80,14 @@ func missingValue(c *catalog.Column, s storage) Field {
 // and no backslash, so that JSON and SQL need not escape it.
 func (l *Layout) Plain(column int) bool { return l.columns[column].plain }
 
+// Missing returns what each column holds in a tuple that is too short to have it.
+func (l *Layout) Missing() (fields []Field) {
+	for i := range l.columns {
+		fields = append(fields, l.columns[i].missing)
+	}
+	return fields
+}
+
 // Deform appends a field for each column, dropped ones too. It fails if the tuple
 // cannot be one of this table: it has more columns, or does not end where they do.
 func (l *Layout) Deform(dst []Field, t rmgr.HeapTuple) ([]Field, bool) {
