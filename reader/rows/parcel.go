@@ -126,7 +126,7 @@ func (p *parcel) print(t *Table, column int, stored []byte) Value {
 	switch fault {
 	case datum.OK:
 		p.text = text
-		if t.layout.Plain(column) || p.convert(start, t) {
+		if p.forSQL || t.layout.Plain(column) || p.convert(start, t) {
 			return Value{State: Known, Text: p.text[start:len(p.text):len(p.text)]}
 		}
 		reason = BadEncoding
@@ -143,15 +143,11 @@ func (p *parcel) print(t *Table, column int, stored []byte) Value {
 	return Value{Reason: reason, Text: p.text[start:len(p.text):len(p.text)]}
 }
 
-// convert turns the text from start on into UTF-8. For SQL it only makes sure that the
-// database would take it as it is.
+// convert turns the text from start on into UTF-8.
 func (p *parcel) convert(start int, t *Table) bool {
-	text, encoding := p.text[start:], t.Definition.Encoding
-	switch {
-	case t.converter.Keeps(text):
+	text := p.text[start:]
+	if t.converter.Keeps(text) {
 		return true
-	case p.forSQL:
-		return encoding != "" && encoding != "UTF8"
 	}
 	var ok bool
 	if p.converted, ok = t.converter.Append(p.converted[:0], text); ok {

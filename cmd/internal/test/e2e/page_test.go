@@ -139,11 +139,11 @@ func TestRedoLive(t *testing.T) {
 		t.Run(major, func(t *testing.T) {
 			s := pgtest.Start(t, major, "max_prepared_transactions = 1")
 			s.SQL(redoTables)
+			s.SQL("ALTER SYSTEM SET wal_consistency_checking = 'heap,heap2'", "SELECT pg_reload_conf()")
+			pgtest.WaitFor(t, "the setting", func() bool { return s.SQL("SHOW wal_consistency_checking") != "" })
 			s.Switch()
 			s.SQL("CHECKPOINT")
 			start := s.LSN()
-			s.SQL("ALTER SYSTEM SET wal_consistency_checking = 'heap,heap2'", "SELECT pg_reload_conf()")
-			pgtest.WaitFor(t, "the setting", func() bool { return s.SQL("SHOW wal_consistency_checking") != "" })
 			s.Script(sqlFile(t, s, redoScript))
 			if major == "19" {
 				keep(t, "redo-19", s.WAL, start)

@@ -55,9 +55,19 @@ func (s *session) input(name string) input {
 
 // capture copies into dir the WAL that work causes in a pgbench database of scale 10.
 func (s *session) capture(dir string, segmentMB int, work func(*pgtest.Server)) {
-	server := s.pg.Init(s, segmentMB)
-	server.Start("shared_buffers = 512MB", "synchronous_commit = off", "max_wal_size = 32GB", "checkpoint_timeout = 1d")
+	server := s.startServer(segmentMB)
 	server.Run("pgbench", "-i", "-s", "10")
+	s.copyWAL(dir, server, work)
+}
+
+func (s *session) startServer(segmentMB int, settings ...string) *pgtest.Server {
+	server := s.pg.Init(s, segmentMB)
+	server.Start(append(settings, "shared_buffers = 512MB", "synchronous_commit = off", "max_wal_size = 32GB", "checkpoint_timeout = 1d")...)
+	return server
+}
+
+// copyWAL copies into dir the WAL that work causes, and ends the server.
+func (s *session) copyWAL(dir string, server *pgtest.Server, work func(*pgtest.Server)) {
 	before := server.Switch()
 	work(server)
 	last := server.Switch()

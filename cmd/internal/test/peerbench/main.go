@@ -1,7 +1,7 @@
 //go:build linux
 
-// Peerbench times walsift beside pg_waldump 18 on WAL that a real server makes,
-// and prints Markdown tables. `make bench` runs it.
+// Peerbench times walsift beside pg_waldump 18 and test_decoding, on WAL that a real
+// server makes, and prints Markdown tables. `make bench` runs it.
 package main
 
 import (
@@ -32,6 +32,9 @@ func main() {
 		names = append(names, r.name)
 	}
 	names = append(names, "start", "memory")
+	for _, w := range rowWorks {
+		names = append(names, w.name)
+	}
 	flag.StringVar(&s.dir, "data", ".cache/bench", "directory that keeps the generated WAL, about 3 GB")
 	flag.StringVar(&s.walsift, "walsift", "./walsift", "program to time")
 	flag.IntVar(&s.runs, "runs", 5, "timed runs of each command")
@@ -62,6 +65,10 @@ func main() {
 	for _, r := range chosen {
 		s.input(r.input)
 	}
+	works := slices.DeleteFunc(slices.Clone(rowWorks), func(w rowWork) bool { return !slices.Contains(wanted, w.name) })
+	for _, w := range works {
+		s.rowsInput(w)
+	}
 	if *prepare {
 		return
 	}
@@ -73,6 +80,7 @@ func main() {
 	if slices.Contains(wanted, "memory") {
 		s.printMemory()
 	}
+	s.printRows(works)
 }
 
 func (s *session) Helper() {}

@@ -22,6 +22,7 @@ type contender struct {
 	before   func() // not timed
 
 	times  []time.Duration
+	cpu    time.Duration // of the last run, user and system
 	peakKB int
 }
 
@@ -29,8 +30,10 @@ func contend(cores int, command ...string) *contender {
 	return &contender{commands: [][]string{command}, cores: cores}
 }
 
-func (c *contender) median() time.Duration {
-	sorted := slices.Sorted(slices.Values(c.times))
+func (c *contender) median() time.Duration { return median(c.times) }
+
+func median(times []time.Duration) time.Duration {
+	sorted := slices.Sorted(slices.Values(times))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
@@ -55,10 +58,12 @@ func (s *session) run(c *contender, stdout io.Writer) time.Duration {
 	}
 	defer s.pin(c.cores)()
 	start := time.Now()
+	c.cpu = 0
 	for _, command := range c.commands {
 		cmd := pgtest.Command(command[0], command[1:]...)
 		cmd.Stdout = stdout
 		pgtest.Run(s, cmd).OK(s)
+		c.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 		// The kernel counts our own few megabytes too if they are more.
 		c.peakKB = max(c.peakKB, int(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
 	}
