@@ -94,7 +94,7 @@ func newPlan(t *rows.Table, terminal bool) *plan {
 		p.columns = append(p.columns, column{
 			index: i, name: p.identifier(is.Name),
 			writable: is.Generated == catalog.NotGenerated, identity: is.Identity == catalog.IdentityAlways,
-			retyped:     is.Type.OID != was.Type.OID || is.Modifier != was.Modifier,
+			retyped:     is.Retyped,
 			textDiffers: holdsXML(is.Type, map[*catalog.Type]bool{}),
 			needsType:   base.Kind == catalog.CompositeType || base.Kind == catalog.EnumType && base != is.Type,
 		})

@@ -2,7 +2,9 @@ package datum
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -84,22 +86,40 @@ var charmaps = map[string]*charmap.Charmap{
 }
 
 // The library follows web browsers. These are the characters that the server maps
-// otherwise, by their bytes as one number.
-var exceptions = map[string]map[uint32]rune{}
+// otherwise, and the ranges that it does not map, by their bytes as one number.
+// The library also lacks IBM's additions to EUC_JP, from 8FF3F3 on.
+var (
+	exceptions = map[string]map[uint32]rune{
+		"EUC_CN": {0xA1A4: 0x30FB, 0xA1AA: 0x2015},
+		"EUC_JP": {0x8FA2C3: 0xFFE4},
+		"EUC_KR": {0xA2E8: 0x327E},
+		"KOI8U":  {0xAE: 0x255D, 0xBE: 0x256C},
+	}
+	unmapped = map[string][][2]uint32{
+		"EUC_CN":  {{0xA2A1, 0xA2AA}, {0xA2E3, 0xA2E3}, {0xA6E0, 0xA6F5}, {0xA8BB, 0xA8C0}},
+		"EUC_JP":  {{0xF9A1, 0xFCFE}, {0x8FA2B7, 0x8FA2B7}},
+		"WIN1255": {{0xCA, 0xCA}},
+	}
+)
+
+// correct returns what the server makes of a code that the library decodes as r, or zero.
+func correct(encoding string, code uint32, r rune) rune {
+	if r == utf8.RuneError || slices.ContainsFunc(unmapped[encoding], func(span [2]uint32) bool { return span[0] <= code && code <= span[1] }) {
+		r = 0
+	}
+	return cmp.Or(exceptions[encoding][code], r)
+}
 
 func singleByte(name string, m *charmap.Charmap) func([]byte) (rune, int) {
 	var runes [256]rune
 	for b := range runes {
-		runes[b] = m.DecodeByte(byte(b))
+		runes[b] = correct(name, uint32(b), m.DecodeByte(byte(b)))
 		if b < 0xA0 && strings.HasPrefix(m.String(), "ISO 8859") {
 			runes[b] = rune(b) // control codes, which the library leaves out
 		}
 	}
-	for b, r := range exceptions[name] {
-		runes[b] = r
-	}
 	return func(b []byte) (rune, int) {
-		if r := runes[b[0]]; r != utf8.RuneError {
+		if r := runes[b[0]]; r != 0 {
 			return r, 1
 		}
 		return 0, 0
@@ -154,9 +174,8 @@ func (e *euc) fill() {
 	addRow := func(prefix uint32) {
 		for code := prefix<<8 | 0xA1; code <= prefix<<8|0xFE; code++ {
 			text, _ := decoder.Bytes(bytes.TrimLeft(binary.BigEndian.AppendUint32(nil, code), "\x00"))
-			if r, size := utf8.DecodeRune(text); size == len(text) && r != utf8.RuneError {
-				e.runes[eucIndex(code)] = uint16(r)
-			}
+			r, _ := utf8.DecodeRune(text)
+			e.runes[eucIndex(code)] = uint16(correct(e.name, code, r))
 		}
 	}
 	for row := uint32(0xA1); row <= 0xFE; row++ {
@@ -167,8 +186,5 @@ func (e *euc) fill() {
 	}
 	if e.name == "EUC_JP" {
 		addRow(0x8E)
-	}
-	for code, r := range exceptions[e.name] {
-		e.runes[eucIndex(code)] = uint16(r)
 	}
 }
