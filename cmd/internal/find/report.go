@@ -49,6 +49,9 @@ type Report struct {
 	FirstCommit render.Time     `json:"first_commit_time"`
 	LastCommit  render.Time     `json:"last_commit_time"`
 
+	// UndoCommand, if set, gives the command line that takes a transaction back.
+	UndoCommand func(xlog.XID) string `json:"-"`
+
 	options          Options
 	unnamedDatabases []string // their OIDs
 	lacksName        bool     // of an event that is shown, or that might be with that name
