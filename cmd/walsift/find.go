@@ -21,9 +21,9 @@ func findCommand() *cli.Command {
 		Name:      "find",
 		Usage:     "find drops, truncates and mass deletes, and where to recover to",
 		ArgsUsage: "PATH...",
-		Description: cmdline.Describe("Lists committed drops, truncates, rewrites, dropped databases, and deletes or updates of many rows. "+
+		Description: cmdline.Describe("Lists committed drops, truncates, rewrites, dropped columns and databases, and deletes or updates of many rows. "+
 			"For each one it gives recovery settings that stop just before the transaction's first record, "+
-			"when the table is still intact and not yet locked. Table names come from the WAL itself, and from --pgdata or --names.",
+			"when the table is still intact and not yet locked. Table names come from the WAL itself, and from --pgdata, --names or --schema.",
 			"walsift find /backups/wal",
 			"walsift find /backups/wal --kind drop,truncate --table public.orders",
 			"# all that one transaction destroyed, and its recovery settings\nwalsift find /backups/wal --xid 889",
@@ -38,7 +38,7 @@ func findCommand() *cli.Command {
 			&cli.StringFlag{Name: "since", Usage: "list only events that committed at or after `TIME`, such as '2026-10-01 14:00', 14:00 or 1h (ago)"},
 			&cli.StringFlag{Name: "until", Usage: "list only events that committed at or before `TIME`"},
 			&cli.StringFlag{Name: "at", Usage: "list no events, but give the LSN at which a recovery to `TIME` would stop"},
-		}, namesFlags(), inputFlags(), []cli.Flag{cmdline.FormatFlag("json", "csv", "html")}),
+		}, namesFlags(), []cli.Flag{schemaFlag()}, inputFlags(), []cli.Flag{cmdline.FormatFlag("json", "csv", "html")}),
 		Action: runFind,
 	}
 }

@@ -47,9 +47,11 @@ func namesFlags() []cli.Flag {
 func (in *input) prepareNames(c *cli.Context, known *catalog.Catalog) error {
 	// At the default pace of collection, the heap would be twice what the catalog holds.
 	debug.SetGCPercent(30)
-	known.CompareTimelines(func(tli xlog.Timeline) xlog.LSN { return names.SharedUntil(in.archive, tli) })
+	known.CompareTimelines(in.sharedUntil)
 	return readNameSources(c, in.archive.Format(), known)
 }
+
+func (in *input) sharedUntil(tli xlog.Timeline) xlog.LSN { return names.SharedUntil(in.archive, tli) }
 
 func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
 	if err := loadNames(c, of, known); err != nil {

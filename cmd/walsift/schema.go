@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -18,8 +19,12 @@ import (
 func columnsFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "pgdata", Usage: "take names and columns from the data directory or base backup `DIR`"},
-		&cli.StringSliceFlag{Name: "schema", Usage: "take names and columns from `FILE`; see walsift rows --schema-sql"},
+		schemaFlag(),
 	}
+}
+
+func schemaFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "schema", Usage: "take names and columns from `FILE`; see walsift rows --schema-sql"}
 }
 
 func schemaSQLFlag() cli.Flag {
@@ -37,14 +42,28 @@ func printSchemaQuery(c *cli.Context) error {
 
 func readSchemaFiles(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
 	for _, path := range c.StringSlice("schema") {
-		f, err := os.Open(path)
-		if err == nil {
-			err = known.ReadSchema(names.AsUTF8(f), of)
-			f.Close()
-		}
-		if err != nil {
+		if err := readSchemaFile(c, path, of, known); err != nil {
 			return fmt.Errorf("--schema %s: %w", path, err)
 		}
 	}
 	return nil
+}
+
+// readSchemaFile keeps what it reads from a pipe, since find may need it again.
+func readSchemaFile(c *cli.Context, path string, of xlog.Format, known *catalog.Catalog) error {
+	key := "schema " + path
+	if kept, ok := c.App.Metadata[key].(*bytes.Buffer); ok {
+		return known.ReadSchema(bytes.NewReader(kept.Bytes()), of)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	text := names.AsUTF8(f)
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		kept := new(bytes.Buffer)
+		c.App.Metadata[key], text = kept, io.TeeReader(text, kept)
+	}
+	return known.ReadSchema(text, of)
 }

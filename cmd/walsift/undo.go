@@ -118,11 +118,17 @@ func (q *rowsQuery) printScript(c *cli.Context, script *undo.Script, gaps []stri
 // undoCommandLine returns how to call undo on the input of the command that is running. The
 // options that select or limit are left out, since old values may lie in earlier WAL.
 func undoCommandLine(c *cli.Context) func(xlog.XID) string {
+	operands, options := inputWords(c)
+	return func(xid xlog.XID) string { return fmt.Sprintf("walsift undo%s --xid %d%s", operands, xid, options) }
+}
+
+// inputWords returns the operands of the command that is running, and its options that say
+// where rows or undo find their input. Each word follows a space.
+func inputWords(c *cli.Context) (operands, options string) {
 	leftOut := []string{"xid", "table", "since", "until", "end", "output", "jobs", "read"}
 	if c.NArg() > 0 { // otherwise it says which segment to open
 		leftOut = append(leftOut, "start")
 	}
-	var operands, options string
 	for _, operand := range c.Args().Slice() {
 		if strings.HasPrefix(operand, "-") && operand != "-" {
 			operand = "./" + operand
@@ -138,5 +144,5 @@ func undoCommandLine(c *cli.Context) func(xlog.XID) string {
 			options += " " + cmdline.ShellWord(s.Value)
 		}
 	}
-	return func(xid xlog.XID) string { return fmt.Sprintf("walsift undo%s --xid %d%s", operands, xid, options) }
+	return operands, options
 }

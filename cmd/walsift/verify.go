@@ -65,6 +65,8 @@ func runVerify(c *cli.Context) error {
 		return err
 	}
 	in.progress.stop()
+	operands, options := inputWords(c)
+	verifyreport.AddRowsCommands(report, operands+options)
 	if c.String("format") == "prometheus" {
 		err = verifyreport.WritePrometheus(c.App.Writer, report)
 	} else {

@@ -65,7 +65,10 @@ func (in *input) selectWindow(c *cli.Context) error {
 // namesAgain returns a function that reads the sources of namesFlags into a new catalog. A
 // command needs one when it starts again on more WAL around a window.
 func (in *input) namesAgain(c *cli.Context) func(*catalog.Catalog) error {
-	return func(known *catalog.Catalog) error { return loadNames(c, in.archive.Format(), known) }
+	return func(known *catalog.Catalog) error {
+		known.CompareTimelines(in.sharedUntil)
+		return loadNames(c, in.archive.Format(), known)
+	}
 }
 
 // keptNamesList reads a list only once, since it may be a pipe.
@@ -75,7 +78,7 @@ func keptNamesList(c *cli.Context, path string) ([]catalog.Entry, error) {
 		return entries, nil
 	}
 	entries, err := readNamesList(path)
-	if c.IsSet("since") || c.IsSet("until") || c.IsSet("against") {
+	if c.IsSet("since") || c.IsSet("until") || c.IsSet("against") || c.Command.Name == "find" {
 		c.App.Metadata[key] = entries
 	}
 	return entries, err

@@ -126,8 +126,13 @@ func (s *surveyor) run(ctx context.Context) error {
 	newBatch := func() *surveyBatch {
 		return &surveyBatch{names: s.catalog.NewBatch(), asked: s.options.XIDs, index: map[xlog.Relation]int{}}
 	}
-	var err error
-	s.survey.WAL, err = reader.Scan(ctx, s.archive, scan, newBatch, s.apply)
+	err := s.learnBefore(ctx)
+	if err == nil {
+		s.survey.WAL, err = reader.Scan(ctx, s.archive, scan, newBatch, s.apply)
+	}
+	if err == nil {
+		err = s.learnAfter(ctx)
+	}
 	s.catalog.Finish()
 	if _, inWAL := errors.AsType[*reader.Error](err); err != nil && !inWAL {
 		return err

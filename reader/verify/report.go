@@ -47,6 +47,10 @@ type Report struct {
 	// them for the backups.
 	Problems []Problem
 	Notes    []Note // in order of position
+
+	// Abandoned lists, by timeline, the branches with commits that Timeline's history lacks. It
+	// is empty if the archive was opened for one timeline, or with Options.Backup.
+	Abandoned []AbandonedBranch
 }
 
 // OK reports whether there are no problems.

@@ -95,6 +95,11 @@ func Run(ctx context.Context, a *reader.Archive, o Options) (*Report, error) {
 			return nil, err
 		}
 	}
+	if s.allBranches {
+		if err := j.countAbandoned(); err != nil {
+			return nil, err
+		}
+	}
 	if o.MaxAge > 0 {
 		j.judgeAge(view, o.MaxAge)
 	}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/walsift/walsift/xlog"
@@ -70,7 +71,7 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 	userTable := &b.userTables[block.Relation.FileNode%xlog.OID(len(b.userTables))]
 	switch rmgr.OpOf(r) {
 	case rmgr.OpHeapUpdate, rmgr.OpHeapUpdateInit, rmgr.OpHeapHotUpdate, rmgr.OpHeapHotUpdateInit:
-		if *userTable == block.Relation && imaged == notCatalog {
+		if *userTable == block.Relation && imaged == notCatalog && !changesKey(r) {
 			return nil
 		}
 	case rmgr.OpHeapInsert, rmgr.OpHeapInsertInit:
@@ -98,13 +99,11 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 		}
 	case *rmgr.HeapUpdate:
 		if ch := b.addRow(r, opUpdate, block, p.NewOffset, &p.Tuple, int(p.Prefix)+int(p.Suffix), imaged); ch != nil {
-			ch.old, ch.prefix, ch.suffix = xlog.TID{Block: block.Number, Offset: p.OldOffset}, p.Prefix, p.Suffix
-			if old := r.Block(1); old != nil {
-				ch.old.Block = old.Number
-			}
+			ch.old, ch.prefix, ch.suffix = oldPlace(r, p), p.Prefix, p.Suffix
 		} else if p.Tuple.Data != nil && block.Relation.FileNode >= xlog.FirstUserOID {
 			*userTable = block.Relation
 		}
+		b.addColumnDrop(r, block, p)
 	case *rmgr.HeapDelete:
 		// Every delete is kept, since nothing in the record tells a rewritten catalog
 		// from a user's table.
@@ -122,6 +121,11 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 		}
 	}
 	return err
+}
+
+// oldPlace returns where the version that an update replaces lies.
+func oldPlace(r *xlog.Record, p *rmgr.HeapUpdate) xlog.TID {
+	return xlog.TID{Block: cmp.Or(r.Block(1), r.Block(0)).Number, Offset: p.OldOffset}
 }
 
 // isUsersInsert spares most inserts their decoding: those that are well formed, and whose

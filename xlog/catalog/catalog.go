@@ -28,6 +28,10 @@ type Options struct {
 	// a database.
 	OnCommit func(Commit)
 
+	// OnDropColumn is called for each commit of a transaction that dropped a column. It
+	// does not need Columns, as [Catalog.DroppedColumns] does to say which.
+	OnDropColumn func(commit xlog.LSN)
+
 	// ForgetTransient saves the memory of files that were deleted by the
 	// transaction that created them. Such files then have no name.
 	ForgetTransient bool

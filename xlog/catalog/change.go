@@ -31,6 +31,7 @@ type detail struct {
 	source  *source  // the data directory that the slots are from, with Options.Columns
 	pageLSN xlog.LSN // of such a page
 	schema  *schemaFile
+	column  int
 }
 
 type operation uint8
@@ -54,6 +55,7 @@ const (
 	opCopyDatabase // from the directory files[0] to the directory rel
 	opDropDatabase // the directory rel
 	opSchemaFile
+	opDropColumn // the update in the same record is that of DROP COLUMN
 	opRunning    // a list of running transactions; only with Options.Columns, as is the next
 	opInvalidate // the commit in the same record has invalidation messages
 )

@@ -21,6 +21,7 @@ type rowHistories struct {
 
 	commits   map[xlog.XID]xlog.LSN // of the transactions that changed a catalog, and their subtransactions
 	stretches []*stretch
+	drops     []columnDrop
 
 	sources     []*source
 	watched     map[place]*rowVersion // the sources' rows

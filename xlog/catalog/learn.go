@@ -136,6 +136,8 @@ func (c *Catalog) apply(ch *change) {
 		c.copyDatabase(ch.detail.files[0], ch.rel)
 	case opDropDatabase:
 		c.dropDatabase(ch.rel, ch.xid)
+	case opDropColumn:
+		c.applyColumnDrop(ch)
 	case opSchemaFile:
 		c.applySchemaFile(ch.detail.schema)
 	case opRunning:

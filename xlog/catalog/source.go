@@ -11,6 +11,7 @@ import (
 type source struct {
 	name     string   // for messages
 	at       xlog.LSN // every change before it is in the source
+	until    xlog.LSN // no change after it is; zero if that is the same
 	timeline xlog.Timeline
 	// fork is where the source's history parts from that of the WAL. It is endOfTime if
 	// they do not part, and zero if that is not known.
@@ -35,19 +36,19 @@ func (c *Catalog) CompareTimelines(sharedUntil func(xlog.Timeline) xlog.LSN) {
 	}
 }
 
-// SourcesFrom returns the position that the oldest data directory or schema file dates
-// from, or zero if there is none. What a source says is certain at a later LSN only if
-// the catalog is given all the WAL in between.
-func (c *Catalog) SourcesFrom() (from xlog.LSN) {
+// SourceRange returns the part of the WAL that the data directories and schema files date
+// from, or zeros if there are none. What one says is certain at a later LSN only if the
+// catalog is given all the WAL in between, and at an earlier one unless that WAL changes it.
+func (c *Catalog) SourceRange() (from, until xlog.LSN) {
 	if c.columns == nil {
-		return 0
+		return 0, 0
 	}
 	for _, s := range c.columns.sources {
 		if at := min(s.at, s.fork); at != 0 {
-			from = min(cmp.Or(from, at), at)
+			from, until = min(cmp.Or(from, at), at), max(until, at, min(s.until, s.fork))
 		}
 	}
-	return from
+	return from, until
 }
 
 func (k *rowHistories) addSource(s *source) *source {
@@ -124,7 +125,7 @@ func (c *Catalog) addDirectory(d *directoryReader) {
 		}
 	}
 	for i := range d.changes {
-		d.changes[i].lsn = s.applyAt(d.changes[i].lsn)
+		s.until, d.changes[i].lsn = max(s.until, d.changes[i].lsn), s.applyAt(d.changes[i].lsn)
 	}
 }
 

@@ -12,11 +12,12 @@ import (
 type transaction struct {
 	// active means that one of its records was read. Otherwise it is known only from
 	// a tuple's header, and may have ended before the WAL starts.
-	active    bool
-	tuples    []*tuple // to look at again when it ends
-	created   []xlog.Relation
-	locked    map[objectKey]struct{}
-	databases []xlog.OID // that it dropped
+	active      bool
+	tuples      []*tuple // to look at again when it ends
+	created     []xlog.Relation
+	locked      map[objectKey]struct{}
+	databases   []xlog.OID // that it dropped
+	dropsColumn bool
 }
 
 func (t *transaction) touch(tp *tuple) { t.tuples = append(t.tuples, tp) }
@@ -24,6 +25,7 @@ func (t *transaction) touch(tp *tuple) { t.tuples = append(t.tuples, tp) }
 func (t *transaction) include(sub *transaction) {
 	t.tuples = append(t.tuples, sub.tuples...)
 	t.created = append(t.created, sub.created...)
+	t.dropsColumn = t.dropsColumn || sub.dropsColumn
 	t.databases = append(t.databases, sub.databases...)
 	for key := range sub.locked {
 		t.lock(key)
@@ -164,6 +166,9 @@ func (c *Catalog) bindByLocks(t *transaction, dropped []xlog.Relation) {
 }
 
 func (c *Catalog) report(t *transaction, dropped []xlog.Relation) {
+	if t.dropsColumn && c.options.OnDropColumn != nil {
+		c.options.OnDropColumn(c.now)
+	}
 	if c.options.OnCommit == nil || len(t.created)+len(dropped)+len(t.databases) == 0 {
 		return
 	}

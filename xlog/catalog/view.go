@@ -19,7 +19,7 @@ type view struct {
 	at       xlog.LSN
 	own      xlog.LSN // the transaction's commit, if it changed a catalog
 	latest   bool     // it reads the last known version of each row instead
-	since xlog.LSN // and then only one that is known from after this
+	since    xlog.LSN // and then only one that is known from after this
 
 	from, until xlog.LSN
 	private     bool // a transaction with another own may see other rows

@@ -89,7 +89,7 @@ func (r *Report) table(events []Event, zone *time.Location) *render.Table {
 		{Title: "XID", Key: "xid"}, {Title: "First LSN", Key: "first_lsn", Minor: true}, {Title: "Commit LSN", Key: "commit_lsn", Minor: true},
 		{Key: "database_oid"}, {Key: "database"}, {Key: "relfilenode"}, {Key: "name"}, {Key: "other_commits"}, {Key: "may_begin_earlier"},
 		{Key: "recovery_target_lsn"}, {Key: "recovery_target_inclusive"}, {Key: "recovery_target_timeline"}, {Key: "recovery_target_action"},
-		{Key: "unsure"}, {Key: "guessed"}, {Key: "also_destroyed"}, {Key: "warnings"},
+		{Key: "unsure"}, {Key: "guessed"}, {Key: "also_destroyed"}, {Key: "warnings"}, {Key: "columns"},
 	}}
 	t.Len, t.Row = len(events), func(i int) []render.Cell {
 		e := &events[i]
@@ -110,7 +110,7 @@ func (r *Report) table(events []Event, zone *time.Location) *render.Table {
 			render.ID(e.DatabaseOID), render.Text(e.Database), file, name, render.Count(e.OtherCommits), render.Text(fmt.Sprint(e.MayBeginEarlier)),
 			render.LSN(e.Recovery.LSN), render.Text(e.Recovery.Inclusive), render.Text(e.Recovery.Timeline), render.Text(e.Recovery.Action),
 			render.Text(fmt.Sprint(e.Unsure)), render.Text(fmt.Sprint(guessed)),
-			render.Text(deeds(r.othersOf(e))), render.Text(strings.Join(e.Warnings, " ")),
+			render.Text(deeds(r.othersOf(e))), render.Text(strings.Join(e.Warnings, " ")), render.Text(strings.Join(e.columnNames(), ", ")),
 		}
 	}
 	return t
@@ -121,6 +121,9 @@ func (r *Report) table(events []Event, zone *time.Location) *render.Table {
 func (e *Event) subject() string {
 	if e.Kind == DropDatabase {
 		return "database " + e.database()
+	}
+	if e.Kind == DropColumn {
+		return e.columnSubject()
 	}
 	var names, others []string
 	unnamed := 0
@@ -169,6 +172,7 @@ func (r *Report) byTransaction() (groups [][]Event) {
 
 var verbs = map[Kind]string{
 	Drop: "drop of", Truncate: "truncate of", Rewrite: "rewrite of", Delete: "delete from", Update: "update of", DropDatabase: "drop of",
+	DropColumn: "drop of",
 }
 
 // deeds says in a few words what the events did.

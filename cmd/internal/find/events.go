@@ -11,7 +11,7 @@ import (
 
 // events returns what a transaction did, an event for each table.
 func (f *Finder) events(x *suspect) []Event {
-	events := slices.Concat(f.rowEvents(x, Delete), f.rowEvents(x, Update), f.storageEvents(x))
+	events := slices.Concat(f.rowEvents(x, Delete), f.rowEvents(x, Update), f.columnEvents(x), f.storageEvents(x))
 	for _, d := range x.storage.Databases {
 		events = append(events, Event{Kind: DropDatabase, DatabaseOID: d.OID, Database: f.names.DatabaseName(d.OID, x.commit-1), Relations: []Relation{}})
 	}

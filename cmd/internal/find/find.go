@@ -5,7 +5,8 @@
 // rows, and the collector keeps as suspects the committed transactions that changed
 // many rows or deleted files. After the scan, when the catalog has learnt all the
 // names that it can, each suspect is turned into events: events.go does that for
-// rows, and storage.go for files. selection.go then picks the events that were asked
+// rows, storage.go for files and columns.go for columns.
+// selection.go then picks the events that were asked
 // for, and counts the rest, so that the report can say what it leaves out.
 // For a window of time, window.go chooses the WAL to search.
 package find
@@ -38,11 +39,12 @@ const (
 	Delete       Kind = "delete"
 	Update       Kind = "update"
 	DropDatabase Kind = "drop_database"
+	DropColumn   Kind = "drop_column"
 )
 
 // Kinds returns the name of each kind.
 func Kinds() []string {
-	return []string{string(Drop), string(Truncate), string(Rewrite), string(Delete), string(Update), string(DropDatabase)}
+	return []string{string(Drop), string(Truncate), string(Rewrite), string(Delete), string(Update), string(DropDatabase), string(DropColumn)}
 }
 
 // ParseKind reads a kind's name, in any letter case.
@@ -75,7 +77,7 @@ func (o *Options) covers(t time.Time) bool {
 // Finder searches one archive, once.
 type Finder struct {
 	// ReadNames, if set, reads the other sources of names again, into the new catalog of a
-	// search that starts again on more WAL.
+	// search that starts again on more WAL, or that reads it again for the names of columns.
 	ReadNames func(*catalog.Catalog) error
 
 	options   Options
@@ -93,7 +95,7 @@ func New(o Options) *Finder {
 
 func (f *Finder) reset() {
 	f.collector = newCollector(&f.options)
-	f.names = catalog.New(catalog.Options{ForgetTransient: true, OnCommit: f.collector.noteStorage})
+	f.names = catalog.New(catalog.Options{ForgetTransient: true, OnCommit: f.collector.noteStorage, OnDropColumn: f.collector.noteDropColumn})
 }
 
 // Names returns the Finder's catalog, for other sources to be read into before Run.
@@ -117,6 +119,10 @@ func (f *Finder) search(ctx context.Context, a *reader.Archive, o checked.Option
 	f.names.Finish()
 	if fault, ok := errors.AsType[*reader.Error](err); ok && !fault.AtEnd() {
 		report.Unread = append(report.Unread, Hole{From: fault.LSN})
+	}
+
+	if failure := f.nameColumns(ctx, a, o.ScanOptions); failure != nil {
+		err = failure
 	}
 
 	route := routeOf(a)

@@ -211,11 +211,12 @@ func (r *Report) underMinRows() string {
 // doubts says what is uncertain about the events that are listed.
 func (r *Report) doubts() (sentences []string) {
 	var guessed []string
-	unsure, unnamed := false, false
+	unsure, unnamed, lacksTable := false, false, false
 	for _, events := range [][]Event{r.Events, r.AlsoDestroyed} {
 		for i := range events {
 			e := &events[i]
 			unsure, unnamed = unsure || e.Unsure, unnamed || len(e.Relations) > 0 && e.Relations[0].Name == ""
+			lacksTable = lacksTable || e.lacksTable()
 			for _, file := range e.Relations {
 				if file.Guessed {
 					guessed = append(guessed, file.label()+" ("+strings.ReplaceAll(file.Kind, "_", " ")+")")
@@ -231,6 +232,9 @@ func (r *Report) doubts() (sentences []string) {
 	}
 	if unnamed && r.Unnamed == 0 {
 		sentences = append(sentences, "A relation that this WAL does not name is shown as tablespace/database/relfilenode. --pgdata or --names can name it.")
+	}
+	if lacksTable {
+		sentences = append(sentences, "A column was dropped from a relation that this WAL does not name, which may be temporary or a composite type. --pgdata or --schema can name it.")
 	}
 	if r.EncodingNote != "" {
 		sentences = append(sentences, r.EncodingNote)

@@ -121,7 +121,12 @@ type Event struct {
 	DatabaseOID xlog.OID   `json:"database_oid"`
 	Database    string     `json:"database,omitzero"`
 	Relations   []Relation `json:"relations"` // the table first
-	Recovery    Recovery   `json:"recovery"`
+	// Columns lists those that a drop_column dropped. If their table's file is not known, Relations
+	// is empty, and TableOID is all that may be.
+	Columns  []Column `json:"columns,omitzero"`
+	TableOID xlog.OID `json:"table_oid,omitzero"`
+
+	Recovery Recovery `json:"recovery"`
 	// Warnings say what can keep a recovery from pausing at the target.
 	Warnings []string `json:"warnings,omitzero"`
 
@@ -134,9 +139,11 @@ type Event struct {
 
 func (e *Event) database() string { return cmp.Or(e.Database, fmt.Sprint(e.DatabaseOID)) }
 
+func (e *Event) lacksTable() bool { return e.Kind == DropColumn && len(e.Relations) == 0 }
+
 // unnamed reports whether the event may be about a table without saying so.
 func (e *Event) unnamed() bool {
-	return slices.ContainsFunc(e.Relations, func(r Relation) bool { return r.Name == "" && !r.known.Kind.Dependent() })
+	return e.lacksTable() || slices.ContainsFunc(e.Relations, func(r Relation) bool { return r.Name == "" && !r.known.Kind.Dependent() })
 }
 
 // Relation is a file that an event destroyed or changed.

@@ -69,20 +69,23 @@ type suspect struct {
 	others        int64 // commits from first to commit
 	partial       bool  // it may have begun before the WAL that was read
 	storage       catalog.Commit
-	small         []Event // its deletes and updates of too few rows, which rowEvents sets aside
+	dropsColumn   bool
+	columns       []catalog.DroppedColumn // those that it dropped, once nameColumns has run
+	small         []Event                 // its deletes and updates of too few rows, which rowEvents sets aside
 }
 
 // collector takes the batches in order, and keeps the suspects.
 type collector struct {
-	options  *Options
-	tracker  txn.Tracker[transaction]
-	batch    *batch                      // the current one
-	storage  map[xlog.LSN]catalog.Commit // what the commits in it did to files
-	suspects []*suspect
-	excluded int // how many suspects the options exclude; see maxExcluded
-	small    smallChanges
-	hazards  hazards
-	fate     *Fate // nil without Options.XID
+	options     *Options
+	tracker     txn.Tracker[transaction]
+	batch       *batch                      // the current one
+	storage     map[xlog.LSN]catalog.Commit // what the commits in it did to files
+	columnDrops map[xlog.LSN]bool           // those of them that dropped a column
+	suspects    []*suspect
+	excluded    int // how many suspects the options exclude; see maxExcluded
+	small       smallChanges
+	hazards     hazards
+	fate        *Fate // nil without Options.XID
 
 	// The oldest transaction that committed in the time asked for, and one that is no newer
 	// than any that is open at the end.
@@ -105,7 +108,7 @@ const keptDatabaseChanges = 1024
 const maxExcluded = 10_000
 
 func newCollector(o *Options) *collector {
-	c := &collector{options: o, storage: map[xlog.LSN]catalog.Commit{}}
+	c := &collector{options: o, storage: map[xlog.LSN]catalog.Commit{}, columnDrops: map[xlog.LSN]bool{}}
 	c.tracker.OnEnd, c.small.byFile = c.end, map[xlog.Relation]*smallFile{}
 	if o.XID != 0 {
 		c.fate = &Fate{XID: o.XID, Status: notSeen}
@@ -114,6 +117,11 @@ func newCollector(o *Options) *collector {
 }
 
 func (c *collector) noteStorage(commit catalog.Commit) { c.storage[commit.LSN] = commit }
+
+func (c *collector) noteDropColumn(commit xlog.LSN) {
+	c.columnDrops[commit] = true
+	c.storage[commit] = catalog.Commit{LSN: commit} // noteStorage follows if it changed files too
+}
 
 // apply takes a batch that the catalog has already learnt from.
 func (c *collector) apply(b *batch) {
@@ -151,6 +159,7 @@ func (c *collector) apply(b *batch) {
 		c.firstCommit, c.lastCommit = cmp.Or(c.firstCommit, firstCommit.Time()), lastCommit.Time()
 	}
 	clear(c.storage)
+	clear(c.columnDrops)
 }
 
 func (c *collector) noteDatabaseChange(at xlog.LSN) {
@@ -229,7 +238,7 @@ func (c *collector) finish() (unfinished []xlog.XID) {
 // examine keeps a transaction that has just committed, if it may hold an event.
 func (c *collector) examine(e *txn.Ending[transaction], storage catalog.Commit) {
 	x := suspect{xid: e.XID, first: e.LSN, commit: e.LSN, time: e.Time.Time(), partial: e.MayBeginEarlier, storage: storage}
-	x.commitsBefore = c.commits
+	x.commitsBefore, x.dropsColumn = c.commits, c.columnDrops[e.LSN]
 	c.include(&x, &e.Transaction)
 	for _, sub := range e.Subtransactions {
 		c.include(&x, sub)
@@ -284,7 +293,8 @@ func (x *suspect) dropTransient() {
 // rowEvents can tell whether those rows were there before it.
 func (c *collector) mayHoldEvent(x *suspect) bool {
 	s := &x.storage
-	return len(s.Dropped)+len(s.Databases) > 0 || c.isMassive(x.rows) || len(x.rows) > 0 && len(s.Created) > 0
+	destroyed := len(s.Dropped)+len(s.Databases) > 0 || x.dropsColumn
+	return destroyed || c.isMassive(x.rows) || len(x.rows) > 0 && len(s.Created) > 0
 }
 
 // isMassive reports whether the deletes or the updates reach the threshold.
@@ -298,7 +308,8 @@ func (c *collector) mayBeWanted(x *suspect) bool {
 	o, total := c.options, sumOf(x.rows)
 	lostRows := total.deleted > 0 && o.wants(Delete) || total.updated > 0 && o.wants(Update)
 	lostFiles := len(x.storage.Dropped) > 0 && slices.ContainsFunc([]Kind{Drop, Truncate, Rewrite}, o.wants)
-	return lostRows || lostFiles || len(x.storage.Databases) > 0
+	lostColumn := x.dropsColumn && o.wants(DropColumn)
+	return lostRows || lostFiles || lostColumn || len(x.storage.Databases) > 0
 }
 
 func sumOf(rows []fileRows) (total rowCounts) {

@@ -79,7 +79,7 @@ func (f *Finder) needs(x *subset.Index, part reader.Range, r *Report) []reader.R
 
 // lacksName reports whether more WAL might name something that an event is about.
 func (e *Event) lacksName() bool {
-	return e.DatabaseOID != 0 && e.Database == "" ||
+	return e.DatabaseOID != 0 && e.Database == "" || e.lacksTable() ||
 		slices.ContainsFunc(e.Relations, func(r Relation) bool { return !tablename.IsComplete(r.known) })
 }
 
@@ -88,7 +88,7 @@ func (s *selection) mayBeListed(e *Event, inDatabase bool) bool {
 	if !inDatabase {
 		return e.Database == "" && e.DatabaseOID != 0
 	}
-	if e.Kind == Delete || e.Kind == Update || e.Kind == DropDatabase {
+	if slices.Contains([]Kind{Delete, Update, DropDatabase, DropColumn}, e.Kind) {
 		return s.options.wants(e.Kind) && e.lacksName()
 	}
 	return slices.ContainsFunc([]Kind{Drop, Truncate, Rewrite}, s.options.wants) && e.lacksName() // names tell these apart

@@ -28,6 +28,8 @@ type report struct {
 	RecoveryTarget    verify.Settings `json:"recovery_target"`
 	RestorePoints     []restorePoint  `json:"restore_points"`
 	MoreRestorePoints bool            `json:"more_restore_points"`
+
+	Abandoned []abandonedBranch `json:"abandoned_branches"`
 }
 
 type commit struct {
@@ -82,6 +84,7 @@ func jsonOf(r *verify.Report) *report {
 		Via: append([]xlog.Timeline{}, r.Via...), Problems: []problem{}, Notes: []note{},
 		LastRecordTime: render.Time(r.LastRecordTime), Backups: []backup{}, BackupsLeftOut: r.BackupsLeftOut,
 		RecoveryTarget: r.RecoveryTarget, RestorePoints: []restorePoint{}, MoreRestorePoints: r.MoreRestorePoints,
+		Abandoned: abandonedOf(r),
 	}
 	if c := r.NewestCommit; c.LSN != 0 {
 		out.NewestCommit = &commit{c.LSN, render.Time(c.Time), c.Timeline}
