@@ -102,6 +102,9 @@ func (q *rowsQuery) printScript(c *cli.Context, script *undo.Script, gaps []stri
 	if len(gaps) > 0 {
 		summary = slices.Insert(summary, 0, "THIS SCRIPT IS PARTIAL.")
 	}
+	if len(q.tables) > 0 {
+		summary = append(summary, "Changes to other tables than "+strings.Join(q.tables, ", ")+", such as those of cascades and triggers, are not selected.")
+	}
 	header := slices.Concat(summary, q.survey.Notes)
 	for _, text := range gaps {
 		header = append(header, "Not covered: "+text+".")

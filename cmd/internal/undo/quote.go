@@ -108,6 +108,12 @@ func (q quoter) table(n catalog.Name) string {
 	return q.identifier(n.Schema) + "." + q.identifier(n.Name)
 }
 
+// regclass returns a literal that names a table. Within it, U& has no meaning.
+func (q quoter) regclass(n catalog.Name) string {
+	quotes := strings.NewReplacer(`"`, `""`)
+	return q.literal(`"`+quotes.Replace(n.Schema)+`"."`+quotes.Replace(n.Name)+`"`) + "::regclass"
+}
+
 // comment makes UTF-8 text fit for a comment. A script in another encoding must not
 // have both, or an editor would save it with its values changed.
 func (q quoter) comment(text string) string {

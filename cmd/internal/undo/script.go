@@ -123,9 +123,13 @@ func (s *Script) commit(b *batch) error {
 	return s.spool.add(b.block)
 }
 
-// Empty reports whether nothing is selected: no change, and no table that was dropped,
-// truncated or rewritten.
-func (s *Script) Empty() bool { return len(s.tables) == 0 && len(s.survey.Removals) == 0 }
+// Empty reports whether nothing is selected: no change, no table that was dropped,
+// truncated or rewritten, and no transaction whose changes may lie in earlier WAL.
+func (s *Script) Empty() bool {
+	return len(s.tables) == 0 && len(s.survey.Removals) == 0 && !slices.ContainsFunc(s.survey.Fates, beginsEarlier)
+}
+
+func beginsEarlier(f rows.Fate) bool { return f.Selected && f.Transaction.MayBeginEarlier }
 
 // HasSteps reports whether any change has SQL.
 func (s *Script) HasSteps() bool {

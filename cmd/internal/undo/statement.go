@@ -205,7 +205,7 @@ func (s *step) appendWhere(dst []byte) []byte {
 	// Rows that look alike may differ in values that the WAL does not have. So the logged
 	// place counts only in the logged file, and another only if it makes no difference.
 	return fmt.Appendf(dst, " AND pg_catalog.pg_relation_filenode(%s) = '%d'), (SELECT min(ctid) FROM alike HAVING count(DISTINCT unseen) = 1))",
-		s.literal(s.name), s.source.File.FileNode)
+		s.regclass(s.source.Latest.Name), s.source.File.FileNode)
 }
 
 // appendMatch appends the condition that a row is as in from.

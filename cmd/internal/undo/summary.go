@@ -130,7 +130,7 @@ func (s *Script) Gaps() (gaps []string) {
 		switch t := fate.Transaction; {
 		case t.XID == 0 && !fate.Aborted:
 			gaps = append(gaps, fmt.Sprintf("the WAL that was read has no commit of transaction %d", fate.Asked))
-		case t.MayBeginEarlier && fate.Selected && !slices.Contains(early.first, t) && early.count < maxListed:
+		case beginsEarlier(fate) && !slices.Contains(early.first, t) && early.count < maxListed:
 			early.first = slices.Clip(early.first)
 			early.add(t)
 		}

@@ -105,14 +105,14 @@ func (w *writer) opening(tables []*table) {
 			columns = fmt.Sprint(count)
 		}
 		locks = append(locks, "ONLY "+t.name)
-		values = append(values, fmt.Sprintf("(%d::bigint, %s::regclass, %s::int)", t.id.oid, w.literal(t.name), columns))
+		values = append(values, fmt.Sprintf("(%d::bigint, %s, %s::int)", t.id.oid, w.regclass(t.source.Latest.Name), columns))
 	}
 	fmt.Fprintf(w, "LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE;\n", strings.Join(locks, ",\n  "))
 	fmt.Fprintf(w, "CREATE TEMPORARY TABLE walsift_options ON COMMIT DROP AS SELECT %t AS skip_conflicts;\n", w.script.options.SkipConflicts)
 	fmt.Fprintf(w, "CREATE TEMPORARY TABLE walsift_tables (id, relation, known_columns) ON COMMIT DROP AS VALUES\n  %s;\n", strings.Join(values, ",\n  "))
 	w.WriteString(openingSQL)
 	if w.script.options.SkipConflicts {
-		w.WriteString("CREATE INDEX ON pg_temp.walsift_conflicts USING hash (key);\n")
+		w.WriteString("CREATE INDEX ON pg_temp.walsift_conflicts USING hash (key) WHERE key <> '';\n")
 		for _, t := range tables {
 			if t.steps[rows.Insert] > 0 {
 				fmt.Fprintf(w, onConflictSQL, t.id.oid)
