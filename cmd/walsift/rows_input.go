@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -179,6 +180,7 @@ func (q *rowsQuery) start(c *cli.Context, o rows.Options) error {
 		return err
 	}
 	q.survey, err = q.reader.Survey(c.Context)
+	debug.SetGCPercent(10) // from here on most of the heap is pages, which cost the collector nothing
 	if stop, inWAL := errors.AsType[*reader.Error](err); inWAL {
 		q.status = max(q.status, statusOf(stop)) // the second pass returns it again
 	} else if err != nil {

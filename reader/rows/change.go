@@ -61,8 +61,9 @@ type Table struct {
 	// known. Neither is nil, but they have a Doubt if the columns are not known.
 	Definition, Latest *catalog.Definition
 
-	layout    *datum.Layout // nil if the columns are not known
-	converter *datum.Converter
+	layout     *datum.Layout // nil if the columns are not known
+	treatments []treatment
+	converter  *datum.Converter
 }
 
 // Row is one version of a row.

@@ -1,6 +1,8 @@
 package rows
 
 import (
+	"slices"
+
 	"github.com/walsift/walsift/reader/rows/internal/datum"
 	"github.com/walsift/walsift/reader/rows/internal/redo"
 	"github.com/walsift/walsift/xlog/catalog"
@@ -15,7 +17,6 @@ type parcel struct {
 	bytes        []byte // backs the entries and the values; when it grows, the earlier ones stay in the old array
 	weight       int    // about how many bytes the values have
 
-	forSQL    bool
 	change    Change
 	fields    []datum.Field
 	text      []byte
@@ -97,49 +98,78 @@ func (p *parcel) readRow(row *Row, it *item, at int) {
 		row.Unknown = NoSchema
 		return
 	}
+	row.Values = slices.Grow(row.Values, len(p.fields))[:len(p.fields)]
 	outside := it.outOfLine
-	for i := range p.fields {
-		var value outOfLine
+	for i, how := range t.treatments {
+		value := &row.Values[i]
+		var stored []byte
 		if len(outside) > 0 && outside[0].column == i {
-			value, outside = outside[0], outside[1:]
+			o := &outside[0]
+			if outside, stored = outside[1:], o.new; at == oldAt {
+				stored = o.old
+			}
+			if o.unchanged {
+				*value = Value{State: Unchanged}
+				continue
+			}
 		}
-		switch column := &t.Definition.Columns[i]; {
-		case column.Dropped || column.Generated == catalog.GeneratedVirtual:
-			row.Values = append(row.Values, Value{State: Absent})
-		case value.unchanged:
-			row.Values = append(row.Values, Value{State: Unchanged})
+		switch {
+		case how == leaveOut:
+			*value = Value{State: Absent}
 		case p.fields[i].State == datum.Null:
-			row.Values = append(row.Values, Value{State: Null})
-		case at == oldAt:
-			row.Values = append(row.Values, p.print(t, i, value.old))
+			*value = Value{State: Null}
 		default:
-			row.Values = append(row.Values, p.print(t, i, value.new))
+			start := len(p.text)
+			var fault datum.Fault
+			p.text, fault = p.printer.Append(p.text, t.layout, i, p.fields[i], stored)
+			if fault == datum.OK && (how == keepBytes || p.convert(start, t)) {
+				// When p.text grows, earlier values stay in the old array.
+				value.State, value.Reason, value.Text = Known, 0, p.text[start:len(p.text):len(p.text)]
+			} else {
+				p.text = p.text[:start]
+				*value = p.unknown(fault, p.fields[i], stored)
+			}
 		}
 	}
 }
 
-// print gives a column's text. When p.text grows, earlier values stay in the old array.
-func (p *parcel) print(t *Table, column int, stored []byte) Value {
-	field, start := p.fields[column], len(p.text)
-	text, fault := p.printer.Append(p.text, t.layout, column, field, stored)
-	var reason Reason
-	switch fault {
-	case datum.OK:
-		p.text = text
-		if p.forSQL || t.layout.Plain(column) || p.convert(start, t) {
-			return Value{State: Known, Text: p.text[start:len(p.text):len(p.text)]}
+// treatment is what is done with a column's values.
+type treatment uint8
+
+const (
+	leaveOut treatment = iota
+	keepBytes
+	convertToUTF8
+)
+
+func treatmentsOf(d *catalog.Definition, l *datum.Layout, forSQL bool) []treatment {
+	all := make([]treatment, len(d.Columns))
+	for i, column := range d.Columns {
+		switch {
+		case column.Dropped || column.Generated == catalog.GeneratedVirtual:
+		case forSQL || l.Plain(i):
+			all[i] = keepBytes
+		default:
+			all[i] = convertToUTF8
 		}
-		reason = BadEncoding
+	}
+	return all
+}
+
+// unknown describes a value that could not be printed or, if there was no fault, converted.
+func (p *parcel) unknown(fault datum.Fault, field datum.Field, stored []byte) Value {
+	reason, start := Damaged, len(p.text)
+	switch fault {
 	case datum.NoToast:
 		return Value{Reason: NoToast}
 	case datum.NoSchema:
 		return Value{Reason: NoSchema}
+	case datum.OK:
+		reason = BadEncoding
 	case datum.Type:
 		reason = UnknownType
-	default:
-		reason = Damaged
 	}
-	p.text = p.printer.Raw(p.text[:start], field, stored)
+	p.text = p.printer.Raw(p.text, field, stored)
 	return Value{Reason: reason, Text: p.text[start:len(p.text):len(p.text)]}
 }
 

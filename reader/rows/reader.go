@@ -60,10 +60,12 @@ type Reader struct {
 	pagesInMemory, chunksInMemory int
 }
 
-// With the scan's own buffers, these keep a Reader under 100 MB.
+// With the scan's own buffers, these keep a Reader under 128 MB. Pages get the most,
+// since they alone are used at random.
 const (
-	pageMemory  = 48 << 20
-	spoolMemory = 8 << 20
+	pageMemory  = 64 << 20
+	spoolMemory = 4 << 20
+	batchMemory = 1 << 20 // which allows two workers, and one goroutine's redo keeps no more busy
 )
 
 // NewReader returns a Reader. It reads nothing yet, and needs no closing.

@@ -78,6 +78,7 @@ func (r *Reader) replay(ctx context.Context, first *parcel, deliver func(*parcel
 
 	scan := r.options.Scan
 	scan.Range = reader.Range{Start: s.checkpoints.start(), Before: s.lastCommit + 1}
+	scan.Memory = cmp.Or(scan.Memory, batchMemory)
 	if scan.OnError != nil {
 		scan.OnError = s.onFault
 	}

@@ -16,17 +16,15 @@ type Summary struct {
 // the commits, and within a transaction in that of the WAL. If f returns an error,
 // Each stops and returns it. Each may be called again, and then reads the WAL again.
 func (r *Reader) Each(ctx context.Context, f func(*Change) error) (Summary, error) {
-	return r.replay(ctx, r.newParcel(), func(p *parcel) (*parcel, error) {
+	return r.replay(ctx, new(parcel), func(p *parcel) (*parcel, error) {
 		err := cmp.Or(ctx.Err(), p.each(f))
 		if p.isOversized() {
-			return r.newParcel(), err
+			return new(parcel), err
 		}
 		p.reset()
 		return p, err
 	})
 }
-
-func (r *Reader) newParcel() *parcel { return &parcel{forSQL: r.options.ForSQL} }
 
 // Batch collects a [Scan]'s results for a series of consecutive changes, such as
 // their text. It is filled on any goroutine, so Add must have no effect outside it.
@@ -36,7 +34,7 @@ type Batch interface {
 }
 
 // maxFormatters is more than one goroutine's redo can keep busy.
-const maxFormatters = 8
+const maxFormatters = 6
 
 // job is a parcel on its way into a batch.
 type job[B Batch] struct {
@@ -58,7 +56,7 @@ func (j *job[B]) fill() {
 func Scan[B Batch](ctx context.Context, r *Reader, newBatch func() B, commit func(B) error) (Summary, error) {
 	workers := min(cmp.Or(max(r.options.Scan.Workers, 0), runtime.GOMAXPROCS(0)), maxFormatters)
 	var (
-		current    = &job[B]{parcel: r.newParcel(), batch: newBatch()}
+		current    = &job[B]{parcel: new(parcel), batch: newBatch()}
 		busy, idle []*job[B]
 		stopped    error // why nothing more is committed
 	)
@@ -87,7 +85,7 @@ func Scan[B Batch](ctx context.Context, r *Reader, newBatch func() B, commit fun
 		if n := len(idle); n > 0 {
 			current, idle = idle[n-1], idle[:n-1]
 		} else {
-			current = &job[B]{parcel: r.newParcel(), batch: newBatch()}
+			current = &job[B]{parcel: new(parcel), batch: newBatch()}
 		}
 		return current.parcel, stopped
 	})

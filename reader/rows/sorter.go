@@ -82,13 +82,15 @@ func (r *Reader) newTable(d *catalog.Definition, known catalog.Relation) *Table 
 		t.converter = datum.NewConverter(d.Encoding)
 		r.converters[d.Encoding] = t.converter
 	}
-	switch major := int(r.archive.Format().Version); {
-	case d.Doubt != "":
-	case r.options.ForSQL && t.Latest.Doubt == "":
-		t.layout = datum.Compile(d, t.Latest, major)
-	default:
-		t.layout = datum.Compile(d, nil, major)
+	if d.Doubt != "" {
+		return t
 	}
+	var printAs *catalog.Definition
+	if r.options.ForSQL && t.Latest.Doubt == "" {
+		printAs = t.Latest
+	}
+	t.layout = datum.Compile(d, printAs, int(r.archive.Format().Version))
+	t.treatments = treatmentsOf(d, t.layout, r.options.ForSQL)
 	return t
 }
 

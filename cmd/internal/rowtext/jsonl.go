@@ -3,6 +3,7 @@ package rowtext
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"slices"
 	"strconv"
 
 	"github.com/walsift/walsift/cmd/internal/render"
@@ -18,6 +19,7 @@ type jsonLines struct {
 type jsonTable struct {
 	members []byte   // the relfilenode and the name
 	columns [][]byte // the names, as strings
+	keys    [][]byte // the same, each between a comma and a colon
 }
 
 func newJSONTable(t *rows.Table) *jsonTable {
@@ -27,6 +29,7 @@ func newJSONTable(t *rows.Table) *jsonTable {
 	}
 	for i := range t.Definition.Columns {
 		j.columns = append(j.columns, appendJSONString(nil, []byte(columnName(t.Definition, i))))
+		j.keys = append(j.keys, slices.Concat([]byte(","), j.columns[i], []byte(":")))
 	}
 	return j
 }
@@ -80,9 +83,9 @@ func (t *jsonTable) appendRow(b []byte, key string, row *rows.Row, whole *bool) 
 	for i := range row.Values {
 		switch v := &row.Values[i]; v.State {
 		case rows.Known:
-			b = appendJSONString(append(append(append(b, ','), t.columns[i]...), ':'), v.Text)
+			b = appendJSONString(append(b, t.keys[i]...), v.Text)
 		case rows.Null:
-			b = append(append(append(b, ','), t.columns[i]...), ":null"...)
+			b = append(append(b, t.keys[i]...), "null"...)
 		case rows.Unknown, rows.Unchanged:
 			*whole = false
 		}

@@ -41,7 +41,8 @@ CREATE UNLOGGED TABLE audit (n bigint, change jsonb);
 CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 	INSERT INTO audit SELECT count(*), jsonb_build_object('xid', txid_current(), 'op', lower(TG_OP), 'table', 'public.' || TG_TABLE_NAME,
 		'old', CASE WHEN TG_OP <> 'INSERT' THEN hstore_to_jsonb(hstore(OLD)) END, 'new', CASE WHEN TG_OP <> 'DELETE' THEN hstore_to_jsonb(hstore(NEW)) END) FROM audit;
-	RETURN coalesce(NEW, OLD);
+	IF TG_OP = 'DELETE' THEN RETURN OLD; END IF;
+	RETURN NEW;
 END $$;
 CREATE TRIGGER audit BEFORE INSERT OR UPDATE OR DELETE ON customers FOR EACH ROW EXECUTE FUNCTION audit();
 CREATE TRIGGER audit BEFORE INSERT OR UPDATE OR DELETE ON orders FOR EACH ROW EXECUTE FUNCTION audit();

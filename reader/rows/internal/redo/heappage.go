@@ -153,23 +153,33 @@ func (p *heapPage) redirect(redirects []rmgr.Redirect) bool {
 // they keep their order in the page, and from 14 they take that of their line pointers.
 func (p *heapPage) compact(v xlog.Version, spare *heapPage) bool {
 	var room [page.MaxTuples]uint16
-	stored := room[:0]
-	for n := 1; n <= p.pointers(); n++ {
-		if p.pointer(n).length() != 0 {
-			stored = append(stored, uint16(n))
+	count := 0
+	for n, pointers := uint16(1), p[pointersAt:p.get(lowerAt)]; len(pointers) >= pointerSize; n, pointers = n+1, pointers[pointerSize:] {
+		if linePointer(le.Uint32(pointers)).length() != 0 {
+			room[count] = n
+			count++
 		}
 	}
+	stored := room[:count]
 	if v < 14 {
 		slices.SortFunc(stored, func(a, b uint16) int { return p.pointer(int(b)).offset() - p.pointer(int(a)).offset() })
 	}
 	lower, oldUpper, upper := p.get(lowerAt), p.get(upperAt), len(p)
-	copy(spare[oldUpper:], p[oldUpper:])
+	for ; len(stored) > 0; stored = stored[1:] { // those that are in place
+		lp := p.pointer(int(stored[0]))
+		if lp.offset() < oldUpper || lp.offset()+aligned(lp.length()) != upper {
+			break
+		}
+		upper = lp.offset()
+	}
+	oldEnd := upper
+	copy(spare[oldUpper:oldEnd], p[oldUpper:])
 	// Neighbours usually stay neighbours, so they are moved as one run.
 	runFrom, runLength := upper, 0
 	for _, n := range stored {
 		lp := p.pointer(int(n))
 		from, size := lp.offset(), aligned(lp.length())
-		if from < oldUpper || from+size > len(p) || upper-size < lower {
+		if from < oldUpper || from+size > oldEnd || upper-size < lower {
 			return false
 		}
 		if from+size != runFrom {
