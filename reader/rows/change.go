@@ -64,8 +64,9 @@ type Table struct {
 	// Definition, it has the value that rows from before the column take, or else Null.
 	Added []Value
 
-	layout    *datum.Layout // nil if the columns are not known
-	converter *datum.Converter
+	layout     *datum.Layout // nil if the columns are not known
+	treatments []treatment
+	converter  *datum.Converter
 }
 
 // Row is one version of a row.

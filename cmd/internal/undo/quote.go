@@ -24,6 +24,10 @@ func newQuoter(encoding string, terminal bool) quoter {
 	return quoter{encoding: encoding, asciiOnly: terminal && encoding != "UTF8"}
 }
 
+// takes reports whether the server would accept text. Before 15, a "char" prints as a
+// bare byte, which may be no character.
+func (q quoter) takes(text []byte) bool { return q.encoding != "UTF8" || utf8.Valid(text) }
+
 // escaped reports whether the character that text starts with needs an escape, and its size.
 func (q quoter) escaped(text []byte) (_ bool, size int) {
 	switch c := text[0]; {

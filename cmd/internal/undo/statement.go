@@ -60,9 +60,9 @@ func same(a, b *rows.Value) bool {
 // lacks says what keeps the step from being written, if anything.
 func (s *step) lacks() lack {
 	if s.op == rows.Insert {
-		return lackIn(s.to, s.set)
+		return s.lackIn(s.to, s.set)
 	}
-	return cmp.Or(lackIn(s.to, s.set), lackIn(s.from, s.compared), lackIn(s.from, s.key))
+	return cmp.Or(s.lackIn(s.to, s.set), s.lackIn(s.from, s.compared), s.lackIn(s.from, s.key))
 }
 
 // lack is why a change has no SQL: an obstacle, or else an unknown value.
@@ -72,13 +72,15 @@ type lack struct {
 	column   int // -1 for a whole row
 }
 
-func lackIn(r *rows.Row, columns []*column) lack {
+func (s *step) lackIn(r *rows.Row, columns []*column) lack {
 	for _, c := range columns {
-		if c.retyped {
+		switch v := &r.Values[c.index]; {
+		case c.retyped:
 			return lack{obstacle: columnRetyped}
-		}
-		if v := &r.Values[c.index]; v.State == rows.Unknown {
+		case v.State == rows.Unknown:
 			return lack{reason: v.Reason, column: c.index}
+		case v.State == rows.Known && !s.takes(v.Text):
+			return lack{reason: rows.BadEncoding, column: c.index}
 		}
 	}
 	return lack{}
@@ -116,7 +118,7 @@ func (s *step) appendKey(dst []byte, r *rows.Row) []byte {
 		if i > 0 {
 			s.scratch = append(s.scratch, ", "...)
 		}
-		if v := &r.Values[c.index]; v.State == rows.Known {
+		if v := &r.Values[c.index]; v.State == rows.Known && s.takes(v.Text) {
 			s.scratch = append(s.scratch, v.Text...)
 		}
 	}
