@@ -8,13 +8,15 @@ func addedValues(t *Table, major int) (values []Value) {
 	if len(t.Latest.Columns) <= had {
 		return nil
 	}
-	latest := &Table{Definition: t.Latest, layout: datum.Compile(t.Latest, t.Latest, major), converter: t.converter}
-	p := parcel{forSQL: true, fields: latest.layout.Missing()}
-	for i := had; i < len(p.fields); i++ {
-		if p.fields[i].State == datum.Null {
+	var p parcel
+	layout := datum.Compile(t.Latest, t.Latest, major)
+	for i, field := range layout.Missing()[had:] {
+		if field.State == datum.Null {
 			values = append(values, Value{State: Null})
+		} else if text, fault := p.printer.Append(nil, layout, had+i, field, nil); fault == datum.OK {
+			values = append(values, Value{State: Known, Text: text})
 		} else {
-			values = append(values, p.print(latest, i, nil))
+			values = append(values, p.unknown(fault, field, nil))
 		}
 	}
 	return values

@@ -24,6 +24,10 @@ func newQuoter(encoding string, terminal bool) quoter {
 	return quoter{encoding: encoding, asciiOnly: terminal && encoding != "UTF8"}
 }
 
+// takes reports whether the server would accept text. Before 15, a "char" prints as a
+// bare byte, which may be no character.
+func (q quoter) takes(text []byte) bool { return q.encoding != "UTF8" || utf8.Valid(text) }
+
 // escaped reports whether the character that text starts with needs an escape, and its size.
 func (q quoter) escaped(text []byte) (_ bool, size int) {
 	switch c := text[0]; {
@@ -106,6 +110,12 @@ func (q quoter) identifier(name string) string {
 
 func (q quoter) table(n catalog.Name) string {
 	return q.identifier(n.Schema) + "." + q.identifier(n.Name)
+}
+
+// regclass returns a literal that names a table. Within it, U& has no meaning.
+func (q quoter) regclass(n catalog.Name) string {
+	quotes := strings.NewReplacer(`"`, `""`)
+	return q.literal(`"`+quotes.Replace(n.Schema)+`"."`+quotes.Replace(n.Name)+`"`) + "::regclass"
 }
 
 // comment makes UTF-8 text fit for a comment. A script in another encoding must not
