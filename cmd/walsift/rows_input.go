@@ -299,9 +299,13 @@ func (q *rowsQuery) conclude(c *cli.Context, tally *rowtext.Tally, err error) er
 	switch {
 	case !tally.Has(rows.NoSchema):
 	case c.IsSet("pgdata") || c.IsSet("schema"):
-		q.inv.say("hint", "For no_schema, give a --pgdata or a --schema from nearer the time of the changes, or all the WAL between the two.")
+		q.inv.say("hint", "For no_schema, give a --pgdata or a --schema from nearer the time of the changes, or all the WAL between the two. "+
+			"A running server's files lag its WAL, so give its pg_wal too.")
 	default:
 		q.inv.say("hint", `For no_schema, give the data directory as --pgdata, or a --schema file; "walsift rows --schema-sql" prints its query.`)
+	}
+	if tally.Has(rows.BadEncoding) && !c.IsSet("pgdata") && !c.IsSet("schema") {
+		q.inv.say("hint", "The WAL seldom gives a database's encoding, but --pgdata and --schema do.")
 	}
 	if tally.Has(rows.UnknownType) || tally.Has(rows.BadEncoding) || tally.Has(rows.Damaged) {
 		q.inv.say("hint", `For type, encoding and damaged, "walsift rows --format jsonl" gives the value's bytes in hex.`)

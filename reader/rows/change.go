@@ -55,7 +55,7 @@ type Transaction struct {
 // as nothing about it differs, and it is never modified.
 type Table struct {
 	File xlog.Relation
-	Name catalog.Name // as [catalog.Catalog.Lookup] gives it; empty if it is not known
+	Name catalog.Name // the Definition's DisplayName; empty if it is not known
 
 	// Definition has the columns at the change, and Latest has them as they were last
 	// known. Neither is nil, but they have a Doubt if the columns are not known.

@@ -71,13 +71,13 @@ func (s *sorter) stateAt(e entry) *fileState {
 		f.role = ignored
 	}
 	if f.role == selected {
-		f.table = s.newTable(d, known)
+		f.table = s.newTable(d)
 	}
 	return f
 }
 
-func (r *Reader) newTable(d *catalog.Definition, known catalog.Relation) *Table {
-	t := &Table{File: d.File, Name: known.Name, Definition: d, Latest: r.catalog.Latest(d), converter: r.converters[d.Encoding]}
+func (r *Reader) newTable(d *catalog.Definition) *Table {
+	t := &Table{File: d.File, Name: d.DisplayName, Definition: d, Latest: r.catalog.Latest(d), converter: r.converters[d.Encoding]}
 	if t.converter == nil {
 		t.converter = datum.NewConverter(d.Encoding)
 		r.converters[d.Encoding] = t.converter

@@ -17,8 +17,10 @@ import (
 func (s *surveyor) learnBefore(ctx context.Context) error {
 	from, _ := s.catalog.SourceRange()
 	first, _ := s.archive.Bounds()
-	if start := s.options.Scan.Range.Start; from != 0 && first <= from && from < start {
-		return s.learn(ctx, reader.Range{Start: from, Before: start})
+	// The segment before the first may have ended with no transaction after the source.
+	reached := from != 0 && first <= s.archive.Format().SegmentEnd(from)
+	if start := s.options.Scan.Range.Start; reached && max(from, first) < start {
+		return s.learn(ctx, reader.Range{Start: max(from, first), Before: start})
 	}
 	return nil
 }

@@ -10,12 +10,15 @@ import (
 // changed once it has been returned, so goroutines may share it.
 //
 // Its names and labels are the bytes that the catalogs hold, in the database's
-// encoding. [Catalog.Lookup] gives the table's name for display.
+// encoding, except for DisplayName.
 type Definition struct {
 	File xlog.Relation
 	OID  xlog.OID // zero if it is not known
 	Kind Kind
 	Name Name // either part is empty if it is not known
+	// DisplayName is the name that [Catalog.Lookup] gives, unless the transaction has
+	// itself renamed the table, and has yet to commit.
+	DisplayName Name
 
 	// Encoding is PostgreSQL's name for the database's encoding, such as LATIN1, or
 	// "" if that is not known.
@@ -157,7 +160,9 @@ func (c *Catalog) Definition(file xlog.Relation, at xlog.LSN, xid xlog.XID) *Def
 		v.bound(other.from)
 		v.bound(other.until + 1)
 	}
-	if o := cmp.Or(l.object, builtinObject(file)); o != nil {
+	if l.object = cmp.Or(l.object, builtinObject(file)); l.object != nil {
+		o := l.object
+		d.DisplayName = c.lookup(&l, file.Database, at).Name
 		v.boundByVersions(o)
 		row := o.rowAt(at, l.provisional)
 		d.OID, d.Kind, d.Name = o.key.oid, row.kind, Name{v.schemaName(row.schema), row.name}
@@ -176,7 +181,10 @@ func (c *Catalog) Definition(file xlog.Relation, at xlog.LSN, xid xlog.XID) *Def
 			v.bound(s.end)
 		}
 		if class, later, doubted := v.classOfFile(file); class != nil {
-			v.describe(d, class, later)
+			committed := d.Name
+			if v.describe(d, class, later); v.own != 0 && !later && !d.Copying && d.Name != committed {
+				d.DisplayName = Name{c.schemaName(file.Database, class.schema, at, ""), c.text(class.name, "", file.Database, at)}
+			}
 		} else {
 			d.Doubt = v.doubt(doubted)
 		}

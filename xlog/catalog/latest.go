@@ -11,7 +11,7 @@ import (
 // both. If the table has been dropped, the result is how it last was. If it is known to
 // have been altered, but not how, the result has a Doubt.
 func (c *Catalog) Latest(d *Definition) *Definition {
-	latest := &Definition{File: d.File, OID: d.OID, Kind: d.Kind, Name: d.Name, Encoding: d.Encoding, Doubt: d.Doubt}
+	latest := &Definition{File: d.File, OID: d.OID, Kind: d.Kind, Name: d.Name, DisplayName: d.DisplayName, Encoding: d.Encoding, Doubt: d.Doubt}
 	if l := c.lifetimeAt(d.File, d.at); l != nil && l.object != nil {
 		latest.Dropped = l.object.dropped != 0 && l.object.dropped < 1<<63 // see applyAt
 	}
@@ -35,6 +35,9 @@ func (c *Catalog) Latest(d *Definition) *Definition {
 	latest.File, latest.Doubt = class.file, ""
 	latest.Dropped = latest.Dropped || r.dead || c.columns.missingFromNewerSource(v.database, h, r)
 	v.describe(latest, class, false)
+	if latest.Name != d.Name {
+		latest.DisplayName = Name{c.schemaName(v.database, class.schema, v.at, ""), c.text(class.name, "", v.database, d.at)}
+	}
 	if latest.Doubt == "" {
 		v.markRetyped(d, latest, h)
 	}

@@ -2,6 +2,7 @@ package pgtest
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -46,16 +47,23 @@ func (c *Session) SQL(format string, args ...any) string {
 	return strings.Join(rows, "\n")
 }
 
+// Try runs a statement that may fail. Unlike SQL, it may be called on any goroutine.
+func (c *Session) Try(statement string) error {
+	_, err := c.exchange("Q", statement+"\x00")
+	return err
+}
+
 // exchange sends one message, and reads until the server is ready for the next.
 func (c *Session) exchange(kind, body string) (rows []string, err error) {
 	message := binary.BigEndian.AppendUint32([]byte(kind), uint32(4+len(body)))
 	if _, err := c.conn.Write(append(message, body...)); err != nil {
 		return nil, err
 	}
+	var failure error
 	for {
 		var header [5]byte
 		if _, err := io.ReadFull(c.in, header[:]); err != nil {
-			return nil, err
+			return nil, cmp.Or(failure, err) // A fatal error ends the connection.
 		}
 		reply := make([]byte, binary.BigEndian.Uint32(header[1:])-4)
 		if _, err := io.ReadFull(c.in, reply); err != nil {
@@ -65,9 +73,9 @@ func (c *Session) exchange(kind, body string) (rows []string, err error) {
 		case 'D':
 			rows = append(rows, rowText(reply))
 		case 'E':
-			return nil, fmt.Errorf("the server answered %q", strings.Split(string(reply), "\x00"))
+			failure = fmt.Errorf("the server answered %q", strings.Split(string(reply), "\x00"))
 		case 'Z':
-			return rows, nil
+			return rows, failure
 		}
 	}
 }
