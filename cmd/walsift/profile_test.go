@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 )
@@ -32,4 +33,17 @@ func BenchmarkCommands(b *testing.B) {
 			}
 		})
 	}
+	// make bench keeps the input of rows beside the other.
+	dir := filepath.Join(wal, "../rows-tpcb")
+	if _, err := os.Stat(dir); err != nil {
+		return
+	}
+	b.Run("rows", func(b *testing.B) {
+		args := []string{"walsift", "rows", "--format=jsonl", "-j1", "--schema", filepath.Join(dir, "schema"), filepath.Join(dir, "wal")}
+		for b.Loop() {
+			if status := run(b.Context(), args, io.Discard, io.Discard); status != statusOK {
+				b.Fatalf("%q exited with %d", args, status)
+			}
+		}
+	})
 }

@@ -38,7 +38,8 @@ type version struct {
 }
 
 func makeEntry(buf []byte, r *xlog.Record, file int, c *redo.Change) entry {
-	var h [headerSize]byte
+	buf = append(buf[:0], make([]byte, headerSize)...)
+	h := (*[headerSize]byte)(buf)
 	le.PutUint32(h[sizeAt:], uint32(headerSize+len(c.Old.Data)+len(c.New.Data)))
 	le.PutUint32(h[xidAt:], uint32(r.XID))
 	le.PutUint64(h[lsnAt:], uint64(r.LSN))
@@ -48,7 +49,7 @@ func makeEntry(buf []byte, r *xlog.Record, file int, c *redo.Change) entry {
 	}
 	putVersion((*[versionSize]byte)(h[oldAt:]), c.OldTID, &c.Old)
 	putVersion((*[versionSize]byte)(h[newAt:]), c.NewTID, &c.New)
-	return append(append(append(buf[:0], h[:]...), c.Old.Data...), c.New.Data...)
+	return append(append(buf, c.Old.Data...), c.New.Data...)
 }
 
 func putVersion(b *[versionSize]byte, tid xlog.TID, t *rmgr.HeapTuple) {

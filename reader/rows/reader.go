@@ -63,7 +63,7 @@ type Reader struct {
 // With the scan's own buffers, these keep a Reader under 128 MB. Pages get the most,
 // since they alone are used at random.
 const (
-	pageMemory  = 64 << 20
+	pageMemory  = 72 << 20
 	spoolMemory = 4 << 20
 	batchMemory = 1 << 20 // which allows two workers, and one goroutine's redo keeps no more busy
 )

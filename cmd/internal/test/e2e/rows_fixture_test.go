@@ -41,11 +41,10 @@ CREATE UNLOGGED TABLE audit (n bigint, change jsonb);
 CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 	INSERT INTO audit SELECT count(*), jsonb_build_object('xid', txid_current(), 'op', lower(TG_OP), 'table', 'public.' || TG_TABLE_NAME,
 		'old', CASE WHEN TG_OP <> 'INSERT' THEN hstore_to_jsonb(hstore(OLD)) END, 'new', CASE WHEN TG_OP <> 'DELETE' THEN hstore_to_jsonb(hstore(NEW)) END) FROM audit;
-	IF TG_OP = 'DELETE' THEN RETURN OLD; END IF;
-	RETURN NEW;
+	RETURN NULL;
 END $$;
-CREATE TRIGGER audit BEFORE INSERT OR UPDATE OR DELETE ON customers FOR EACH ROW EXECUTE FUNCTION audit();
-CREATE TRIGGER audit BEFORE INSERT OR UPDATE OR DELETE ON orders FOR EACH ROW EXECUTE FUNCTION audit();
+CREATE TRIGGER audit AFTER INSERT OR UPDATE OR DELETE ON customers FOR EACH ROW EXECUTE FUNCTION audit();
+CREATE TRIGGER audit AFTER INSERT OR UPDATE OR DELETE ON orders FOR EACH ROW EXECUTE FUNCTION audit();
 VACUUM;`
 
 const shopHistory = `
@@ -167,7 +166,7 @@ func checkShop(t *testing.T, answers string, wal ...string) {
 	all := rows("--format", "jsonl", "-j1")
 	got := shopChanges(t, all.OK(t))
 	if sameShopChanges(t, got, want) != 0 || all.Stderr != "" || len(only(isDeletedOrder)) != 360 || strings.Count(all.Stdout, `"unchanged":["terms"]`) != 1 {
-		t.Errorf("with everything given, stderr is %q", all.Stderr)
+		t.Errorf("with everything given, stderr is %q, and the changes begin with\n%.2000s", all.Stderr, all.Stdout)
 	}
 	sameText(t, "-j5", rows("--format", "jsonl", "-j5").OK(t), all.Stdout)
 

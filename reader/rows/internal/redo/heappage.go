@@ -153,11 +153,13 @@ func (p *heapPage) redirect(redirects []rmgr.Redirect) bool {
 // they keep their order in the page, and from 14 they take that of their line pointers.
 func (p *heapPage) compact(v xlog.Version, spare *heapPage) bool {
 	var room [page.MaxTuples]uint16
-	count := 0
+	count, firstUnused := 0, uint16(0)
 	for n, pointers := uint16(1), p[pointersAt:p.get(lowerAt)]; len(pointers) >= pointerSize; n, pointers = n+1, pointers[pointerSize:] {
-		if linePointer(le.Uint32(pointers)).length() != 0 {
+		if lp := linePointer(le.Uint32(pointers)); lp.length() != 0 {
 			room[count] = n
 			count++
+		} else if firstUnused == 0 && lp.state() == page.Unused {
+			firstUnused = n
 		}
 	}
 	stored := room[:count]
@@ -191,11 +193,10 @@ func (p *heapPage) compact(v xlog.Version, spare *heapPage) bool {
 	}
 	copy(p[upper:], spare[runFrom:runFrom+runLength])
 	p.set(upperAt, upper)
-	if v < 15 {
-		p.trim(p.pointers())
-	} else {
+	if v >= 15 {
 		p.trim(0)
 	}
+	p.setFlag(hasFreePointers, p.has(firstUnused))
 	return true
 }
 
@@ -206,10 +207,6 @@ func (p *heapPage) trim(keep int) {
 		n--
 	}
 	p.setPointers(n)
-	for n > 0 && p.pointer(n).state() != page.Unused {
-		n--
-	}
-	p.setFlag(hasFreePointers, n > 0)
 }
 
 // Seal makes a page fit to be written as a block: it clears the free space, where

@@ -64,6 +64,7 @@ func vacuum(of *heapPage, unused []uint16) bool {
 		return false
 	}
 	of.trim(1)
+	of.setFlag(hasFreePointers, true) // only a hint, which the server corrects when it finds none
 	return true
 }
 
