@@ -47,11 +47,23 @@ func namesFlags() []cli.Flag {
 func (in *input) prepareNames(c *cli.Context, known *catalog.Catalog) error {
 	// At the default pace of collection, the heap would be twice what the catalog holds.
 	debug.SetGCPercent(30)
-	known.CompareTimelines(func(tli xlog.Timeline) xlog.LSN { return names.SharedUntil(in.archive, tli) })
+	known.CompareTimelines(in.sharedUntil)
 	return readNameSources(c, in.archive.Format(), known)
 }
 
+func (in *input) sharedUntil(tli xlog.Timeline) xlog.LSN { return names.SharedUntil(in.archive, tli) }
+
 func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
+	if err := loadNames(c, of, known); err != nil {
+		return err
+	}
+	for _, text := range known.Notes() {
+		note(c, "%s", text)
+	}
+	return nil
+}
+
+func loadNames(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
 	known.ConvertNames(names.Convert)
 	if dir := c.String("pgdata"); c.IsSet("pgdata") {
 		_, err := os.ReadDir(dir)
@@ -63,19 +75,13 @@ func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) err
 		}
 	}
 	for _, path := range c.StringSlice("names") {
-		entries, err := readNamesList(path)
+		entries, err := keptNamesList(c, path)
 		if err != nil {
 			return fmt.Errorf("--names %s: %w", path, err)
 		}
 		known.AddList(entries)
 	}
-	if err := readSchemaFiles(c, of, known); err != nil {
-		return err
-	}
-	for _, text := range known.Notes() {
-		note(c, "%s", text)
-	}
-	return nil
+	return readSchemaFiles(c, of, known)
 }
 
 func readNamesList(path string) ([]catalog.Entry, error) {

@@ -87,7 +87,7 @@ func (r *Reader) newTable(d *catalog.Definition, known catalog.Relation) *Table 
 	}
 	var printAs *catalog.Definition
 	if r.options.ForSQL && t.Latest.Doubt == "" {
-		printAs = t.Latest
+		printAs, t.Added = t.Latest, addedValues(t, int(r.archive.Format().Version))
 	}
 	t.layout = datum.Compile(d, printAs, int(r.archive.Format().Version))
 	t.treatments = treatmentsOf(d, t.layout, r.options.ForSQL)

@@ -38,6 +38,9 @@ type Report struct {
 	Unsearched []xlog.Timeline `json:"timelines_not_searched,omitzero"` // see checked.LeftBehind
 	Unread     []Hole          `json:"wal_not_read,omitzero"`
 	Malformed  int             `json:"malformed_records,omitzero"`
+	// The input has WAL before or after what was searched, which lies outside the time asked for.
+	SkippedEarlier bool `json:"earlier_wal_not_searched,omitzero"`
+	SkippedLater   bool `json:"later_wal_not_searched,omitzero"`
 
 	// What was searched.
 	Timelines   []xlog.Timeline `json:"timelines"`
@@ -46,8 +49,12 @@ type Report struct {
 	FirstCommit render.Time     `json:"first_commit_time"`
 	LastCommit  render.Time     `json:"last_commit_time"`
 
+	// UndoCommand, if set, gives the command line that takes a transaction back.
+	UndoCommand func(xlog.XID) string `json:"-"`
+
 	options          Options
 	unnamedDatabases []string // their OIDs
+	lacksName        bool     // of an event that is shown, or that might be with that name
 }
 
 // TableMatch says what became of one of Options.Tables.
@@ -114,7 +121,12 @@ type Event struct {
 	DatabaseOID xlog.OID   `json:"database_oid"`
 	Database    string     `json:"database,omitzero"`
 	Relations   []Relation `json:"relations"` // the table first
-	Recovery    Recovery   `json:"recovery"`
+	// Columns lists those that a drop_column dropped. If their table's file is not known, Relations
+	// is empty, and TableOID is all that may be.
+	Columns  []Column `json:"columns,omitzero"`
+	TableOID xlog.OID `json:"table_oid,omitzero"`
+
+	Recovery Recovery `json:"recovery"`
 	// Warnings say what can keep a recovery from pausing at the target.
 	Warnings []string `json:"warnings,omitzero"`
 
@@ -127,9 +139,11 @@ type Event struct {
 
 func (e *Event) database() string { return cmp.Or(e.Database, fmt.Sprint(e.DatabaseOID)) }
 
+func (e *Event) lacksTable() bool { return e.Kind == DropColumn && len(e.Relations) == 0 }
+
 // unnamed reports whether the event may be about a table without saying so.
 func (e *Event) unnamed() bool {
-	return slices.ContainsFunc(e.Relations, func(r Relation) bool { return r.Name == "" && !r.known.Kind.Dependent() })
+	return e.lacksTable() || slices.ContainsFunc(e.Relations, func(r Relation) bool { return r.Name == "" && !r.known.Kind.Dependent() })
 }
 
 // Relation is a file that an event destroyed or changed.
