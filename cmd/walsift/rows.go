@@ -94,7 +94,7 @@ func (q *rowsQuery) noteRemovals(c *cli.Context) {
 	for _, r := range removals[:min(len(removals), maxNotes)] {
 		name := rowtext.TableName(r.Name, r.File)
 		if r.Kind == rows.Deleted {
-			name = "the file of " + name
+			name = "the file " + name + " (perhaps a table's)"
 		}
 		note(c, `transaction %d %v %s, which logs none of its rows; "walsift find --xid %[1]d" says where to recover to`, r.Transaction.XID, r.Kind, name)
 	}

@@ -66,6 +66,7 @@ type Table struct {
 
 	layout     *datum.Layout // nil if the columns are not known
 	treatments []treatment
+	toast      xlog.OID // of the TOAST table, if that is known and so is its file
 	converter  *datum.Converter
 }
 

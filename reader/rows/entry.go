@@ -21,7 +21,8 @@ const (
 	fileAt      = 16 // an index into replayer.files
 	opAt        = 20
 	malformedAt = 21
-	oldAt       = 22
+	flattenedAt = 22
+	oldAt       = 23
 	newAt       = oldAt + versionSize
 	headerSize  = newAt + versionSize
 
@@ -47,6 +48,9 @@ func makeEntry(buf []byte, r *xlog.Record, file int, c *redo.Change) entry {
 	if h[opAt] = byte(c.Op); c.Malformed {
 		h[malformedAt] = 1
 	}
+	if c.Flattened {
+		h[flattenedAt] = 1
+	}
 	putVersion((*[versionSize]byte)(h[oldAt:]), c.OldTID, &c.Old)
 	putVersion((*[versionSize]byte)(h[newAt:]), c.NewTID, &c.New)
 	return append(append(buf, c.Old.Data...), c.New.Data...)
@@ -68,6 +72,7 @@ func (e entry) xid() xlog.XID   { return xlog.XID(le.Uint32(e[xidAt:])) }
 func (e entry) lsn() xlog.LSN   { return xlog.LSN(le.Uint64(e[lsnAt:])) }
 func (e entry) file() int       { return int(le.Uint32(e[fileAt:])) }
 func (e entry) op() redo.Op     { return redo.Op(e[opAt]) }
+func (e entry) flattened() bool { return e[flattenedAt] != 0 }
 func (e entry) malformed() bool { return e[malformedAt] != 0 }
 
 // version returns the tuple at oldAt or at newAt.

@@ -17,6 +17,7 @@ type parcel struct {
 	bytes        []byte // backs the entries and the values; when it grows, the earlier ones stay in the old array
 	weight       int    // about how many bytes the values have
 
+	next      int // the first item that has not been turned into a change
 	change    Change
 	fields    []datum.Field
 	text      []byte
@@ -57,13 +58,18 @@ func (p *parcel) isOversized() bool { return p.weight > 16*parcelWeight }
 
 func (p *parcel) reset() {
 	p.items, p.transactions, p.outOfLine, p.bytes, p.weight = p.items[:0], p.transactions[:0], p.outOfLine[:0], p.bytes[:0], 0
+	p.next = 0
 }
 
-// each calls f for each change.
-func (p *parcel) each(f func(*Change) error) error {
+func (p *parcel) isDone() bool { return p.next == len(p.items) }
+
+// some calls f for the next changes. It stops early if their values are far longer than the
+// weight foretold, as those that were compressed in line can be.
+func (p *parcel) some(f func(*Change) error) error {
 	c := &p.change
-	for i := range p.items {
-		it := &p.items[i]
+	for printed := 0; !p.isDone() && printed < 4*parcelWeight; printed += len(p.text) {
+		it := &p.items[p.next]
+		p.next++
 		op := it.entry.op()
 		c.Op, c.LSN, c.Transaction, c.Table = publicOps[op], it.entry.lsn(), p.transactions[it.tx], it.table
 		c.Old, c.New, p.text = Row{Values: c.Old.Values[:0]}, Row{Values: c.New.Values[:0]}, p.text[:0]

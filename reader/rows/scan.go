@@ -17,7 +17,10 @@ type Summary struct {
 // Each stops and returns it. Each may be called again, and then reads the WAL again.
 func (r *Reader) Each(ctx context.Context, f func(*Change) error) (Summary, error) {
 	return r.replay(ctx, new(parcel), func(p *parcel) (*parcel, error) {
-		err := cmp.Or(ctx.Err(), p.each(f))
+		err := ctx.Err()
+		for err == nil && !p.isDone() {
+			err = p.some(f)
+		}
 		if p.isOversized() {
 			return new(parcel), err
 		}
@@ -44,7 +47,7 @@ type job[B Batch] struct {
 }
 
 func (j *job[B]) fill() {
-	_ = j.parcel.each(func(c *Change) error {
+	_ = j.parcel.some(func(c *Change) error {
 		j.batch.Add(c)
 		return nil
 	})
@@ -64,12 +67,14 @@ func Scan[B Batch](ctx context.Context, r *Reader, newBatch func() B, commit fun
 	finish := func(left int) {
 		for ; len(busy) > left; busy = busy[:copy(busy, busy[1:])] {
 			j := busy[0]
-			if j.filled.Wait(); stopped == nil {
+			for j.filled.Wait(); stopped == nil; j.fill() {
 				stopped = cmp.Or(commit(j.batch), ctx.Err())
+				if j.batch.Reset(); j.parcel.isDone() {
+					break
+				}
 			}
 			if !j.parcel.isOversized() {
 				j.parcel.reset()
-				j.batch.Reset()
 				idle = append(idle, j)
 			}
 		}

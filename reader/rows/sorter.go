@@ -40,7 +40,7 @@ type fileState struct {
 	definition *catalog.Definition
 	role       role
 	oid        xlog.OID
-	table      *Table // nil until a selected change needs it
+	table      *Table // nil unless the role is selected
 }
 
 func (s *sorter) indexOf(file xlog.Relation) int {
@@ -72,6 +72,9 @@ func (s *sorter) stateAt(e entry) *fileState {
 	}
 	if f.role == selected {
 		f.table = s.newTable(d, known)
+		if own, _ := s.catalog.Lookup(d.Toast, e.lsn()); own.Kind == catalog.Toast {
+			f.table.toast = own.OID
+		}
 	}
 	return f
 }

@@ -95,8 +95,9 @@ func (x *toastIndex) resolve(p *parcel, it *item, mayBeginEarlier bool) error {
 	e, t := it.entry, it.table
 	x.old, x.new = deform(x.old, t, e.version(oldAt)), deform(x.new, t, e.version(newAt))
 	isExternal := func(fields []datum.Field, i int) bool { return i < len(fields) && fields[i].State == datum.External }
-	// If an update's new value has no chunks, it is the old one. That holds only if no chunk can have been missed.
-	sawAll := !mayBeginEarlier && !x.unreadable && t.Definition.Toast != xlog.Relation{}
+	// Without the old pointer to compare, an update's value is the old one if it has no chunks.
+	// That holds only if no chunk can have been missed.
+	byChunks := e.op() == redo.Update && (len(x.old) == 0 || e.flattened()) && !mayBeginEarlier && !x.unreadable
 	first := len(p.outOfLine)
 	for i := range t.Definition.Columns {
 		inOld, inNew := isExternal(x.old, i), isExternal(x.new, i)
@@ -107,7 +108,7 @@ func (x *toastIndex) resolve(p *parcel, it *item, mayBeginEarlier bool) error {
 		var err error
 		if inNew && !value.unchanged {
 			run, found := x.claim(x.new[i].Pointer(), false)
-			value.unchanged = !found && e.op() == redo.Update && !inOld && sawAll
+			value.unchanged = !found && byChunks && x.new[i].Pointer().Relation == t.toast
 			value.new, err = x.join(p, run, x.new[i].Pointer(), false)
 		}
 		if inOld && !value.unchanged && err == nil {

@@ -90,6 +90,8 @@ func (l *csvLines) appendChange(b []byte, c *rows.Change) []byte {
 		}
 		if len(l.omitted) > 0 {
 			b = l.appendField(b, l.omitted[1:])
+		} else if row.Unknown != 0 {
+			b = append(b, '*') // not even the columns are known
 		}
 		for _, s := range sources {
 			switch v := valueOf(s); {

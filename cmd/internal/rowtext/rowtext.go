@@ -111,9 +111,12 @@ func TableName(name catalog.Name, file xlog.Relation) string {
 	return name.String()
 }
 
-// columnName returns the name of a column in UTF-8.
+// columnName returns the name of a column in UTF-8, or else as that of a table is shown.
 func columnName(d *catalog.Definition, i int) string {
-	name, _ := names.Convert(d.Columns[i].Name, d.Encoding)
+	name, ok := rows.ToUTF8(d.Columns[i].Name, d.Encoding)
+	if !ok {
+		name, _ = names.Convert(d.Columns[i].Name, d.Encoding)
+	}
 	return name
 }
 

@@ -13,6 +13,9 @@ type Change struct {
 	OldTID, NewTID xlog.TID
 	// A tuple's Data is nil if it is not known.
 	Old, New rmgr.HeapTuple
+	// Flattened means that Old is the record's own, as with REPLICA IDENTITY FULL. It has
+	// every value in line.
+	Flattened bool
 	// Malformed means that the record cannot be decoded, so that only Op and File are known.
 	Malformed bool
 }
@@ -143,7 +146,7 @@ func (p *Pages) delete(v *visit, d *rmgr.HeapDelete) (fits bool) {
 	t := v.tuple(d.Offset)
 	c := Change{Op: Delete, File: v.block.Relation, OldTID: v.tid(d.Offset), Old: t.logged()}
 	if t == nil && d.Flags&rmgr.DeleteContainsOldTuple != 0 {
-		c.Old = sound(&d.OldTuple)
+		c.Old, c.Flattened = sound(&d.OldTuple), true
 	}
 	if d.Flags&rmgr.DeleteIsSuper != 0 {
 		c.Op = Cancel
@@ -181,7 +184,7 @@ func (p *Pages) update(u *rmgr.HeapUpdate) {
 
 	old := from.tuple(u.OldOffset)
 	if c.Old = old.logged(); old == nil && u.Flags&rmgr.UpdateContainsOldTuple != 0 {
-		c.Old = sound(&u.OldTuple)
+		c.Old, c.Flattened = sound(&u.OldTuple), true
 	}
 	if old != nil && from.replays() {
 		op := rmgr.OpOf(r)
