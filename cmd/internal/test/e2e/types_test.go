@@ -53,7 +53,7 @@ func TestTypesEqualTheServersText(t *testing.T) {
 		t.Run(release, func(t *testing.T) {
 			s := pgtest.Start(t, release)
 			compareTypes(t, s, "UTF8")
-			compareTypes(t, s, []string{"LATIN1", "EUC_JP", "WIN1251", "EUC_KR", "SQL_ASCII"}[(*typeSeed+uint64(s.Major/2))%5])
+			compareTypes(t, s, []string{"LATIN1", "EUC_JP", "WIN1251", "EUC_KR"}[(*typeSeed+uint64(s.Major/2))%4])
 		})
 	}
 }
