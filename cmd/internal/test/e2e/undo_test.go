@@ -101,6 +101,7 @@ var undoCases = []undoCase{
 		accident: "UPDATE t SET a = 'x'", psql: "WARNING:  the trigger or rule always"},
 
 	{name: "no key", setup: "CREATE TABLE t (a int); INSERT INTO t VALUES (1), (1), (2)", accident: "UPDATE t SET a = 1; INSERT INTO t VALUES (1); DELETE FROM t WHERE ctid = '(0,4)'", later: "VACUUM FULL t", says: "twice"},
+	{name: "names with control codes", setup: "CREATE TABLE \"a\n\\$$\"\"'\" (\"b\r:c\" int); CREATE VIEW t AS TABLE \"a\n\\$$\"\"'\"; INSERT INTO t VALUES (1)", accident: "UPDATE t SET \"b\r:c\" = 2"},
 	{name: "no columns", setup: "CREATE TABLE t (); INSERT INTO t SELECT FROM generate_series(1, 3)", accident: "DELETE FROM t; INSERT INTO t DEFAULT VALUES"},
 	{name: "rows told apart by their places", setup: keylessRows, accident: "UPDATE t SET a = 2"},
 	{name: "rows that cannot be told apart", setup: keylessRows, accident: "UPDATE t SET a = 2", later: "VACUUM FULL t", psql: conflicts},
@@ -120,6 +121,22 @@ var undoCases = []undoCase{
 	{name: "a truncate", setup: familyRows + "; CREATE TABLE other (a int)", accident: "DELETE FROM t; TRUNCATE other", exit: 3, says: "truncated"},
 	{name: "a drop", setup: familyRows + "; CREATE TABLE other (a int)", accident: "DELETE FROM t; DROP TABLE other", exit: 3, says: "dropped"},
 	{name: "a table dropped since", setup: familyRows + "; CREATE TABLE other AS SELECT 1", accident: "DELETE FROM t; DELETE FROM other", later: "DROP TABLE other; CREATE TABLE other (a int)", exit: 3, says: "dropped since"},
+}
+
+func TestUndoIsForOneDatabase(t *testing.T) {
+	s := pgtest.Start(t, "13")
+	var xids []string
+	for _, s.Database = range []string{"template1", "postgres"} {
+		s.SQL(`CREATE TABLE t (c "char"); INSERT INTO t VALUES ('a'), ((-23)::"char")`)
+		xids = append(xids, s.SQL("DELETE FROM t; SELECT txid_current()"))
+	}
+	if r := walsift(t, "undo", s.WAL, "--pgdata", s.Data, "--xid", strings.Join(xids, ",")); r.Exit != 2 || r.Stdout != "" || !strings.Contains(r.Stderr, "template1, postgres") {
+		t.Errorf("two databases: %+v", r)
+	}
+	// Before 15, this "char" is printed as a byte that no literal can hold.
+	if r := walsift(t, "undo", s.WAL, "--pgdata", s.Data, "--xid", xids[1]); r.Exit != 3 || r.Stdout != "" || !strings.Contains(r.Stderr, "1 change not fully known (encoding)") {
+		t.Errorf("a byte that is no character: %+v", r)
+	}
 }
 
 const periodRows = "CREATE TABLE p (id int4range, during int4range, PRIMARY KEY (id, during WITHOUT OVERLAPS)); INSERT INTO p VALUES ('[1,2)', '[1,5)'), ('[1,2)', '[5,9)');" +
