@@ -21,7 +21,8 @@ const (
 	fileAt      = 16 // an index into replayer.files
 	opAt        = 20
 	malformedAt = 21
-	oldAt       = 22
+	flattenedAt = 22
+	oldAt       = 23
 	newAt       = oldAt + versionSize
 	headerSize  = newAt + versionSize
 
@@ -38,7 +39,8 @@ type version struct {
 }
 
 func makeEntry(buf []byte, r *xlog.Record, file int, c *redo.Change) entry {
-	var h [headerSize]byte
+	buf = append(buf[:0], make([]byte, headerSize)...)
+	h := (*[headerSize]byte)(buf)
 	le.PutUint32(h[sizeAt:], uint32(headerSize+len(c.Old.Data)+len(c.New.Data)))
 	le.PutUint32(h[xidAt:], uint32(r.XID))
 	le.PutUint64(h[lsnAt:], uint64(r.LSN))
@@ -46,9 +48,12 @@ func makeEntry(buf []byte, r *xlog.Record, file int, c *redo.Change) entry {
 	if h[opAt] = byte(c.Op); c.Malformed {
 		h[malformedAt] = 1
 	}
+	if c.Flattened {
+		h[flattenedAt] = 1
+	}
 	putVersion((*[versionSize]byte)(h[oldAt:]), c.OldTID, &c.Old)
 	putVersion((*[versionSize]byte)(h[newAt:]), c.NewTID, &c.New)
-	return append(append(append(buf[:0], h[:]...), c.Old.Data...), c.New.Data...)
+	return append(append(buf, c.Old.Data...), c.New.Data...)
 }
 
 func putVersion(b *[versionSize]byte, tid xlog.TID, t *rmgr.HeapTuple) {
@@ -67,6 +72,7 @@ func (e entry) xid() xlog.XID   { return xlog.XID(le.Uint32(e[xidAt:])) }
 func (e entry) lsn() xlog.LSN   { return xlog.LSN(le.Uint64(e[lsnAt:])) }
 func (e entry) file() int       { return int(le.Uint32(e[fileAt:])) }
 func (e entry) op() redo.Op     { return redo.Op(e[opAt]) }
+func (e entry) flattened() bool { return e[flattenedAt] != 0 }
 func (e entry) malformed() bool { return e[malformedAt] != 0 }
 
 // version returns the tuple at oldAt or at newAt.
