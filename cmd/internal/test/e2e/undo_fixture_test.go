@@ -9,7 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/walsift/walsift/cmd/internal/test/pgtest"
+	"github.com/walsift/walsift/xlog"
 )
 
 func TestUndoFixture(t *testing.T) {
@@ -87,6 +90,33 @@ func TestUndoFixture(t *testing.T) {
 				t.Errorf("%s --partial: no row was %s", flags, row)
 			}
 		}
+	}
+}
+
+// Damage anywhere may hide a change, or the DDL that followed.
+func TestUndoRefusesDamagedWAL(t *testing.T) {
+	t.Parallel()
+	schema := filepath.Join(shopFixture, "shop.schema")
+	changes := shopChanges(t, walsift(t, "rows", shopFixture, "--schema", schema, "--format", "jsonl").OK(t))
+	at, err := xlog.ParseLSN(changes[len(changes)-100].LSN)
+	check(t, err)
+	names, err := filepath.Glob(shopFixture + "/*.zst")
+	check(t, err)
+	decoder, err := zstd.NewReader(nil)
+	check(t, err)
+	defer decoder.Close()
+	segment, err := decoder.DecodeAll(contentsOf(t, names[0]), nil)
+	check(t, err)
+	segment[int(at)%len(segment)+4] ^= 1
+	damaged := filepath.Join(t.TempDir(), strings.TrimSuffix(filepath.Base(names[0]), ".zst"))
+	check(t, os.WriteFile(damaged, segment, 0o600))
+
+	args := []string{"undo", damaged, "--schema", schema, "--xid", fmt.Sprint(changes[0].XID)}
+	if r := walsift(t, args...); r.Exit != 1 || r.Stdout != "" || !strings.Contains(r.Stderr, "no SQL was printed") {
+		t.Errorf("undo: %+v", r)
+	}
+	if r := walsift(t, append(args, "--partial")...); r.Exit != 1 || !strings.Contains(r.Stdout, "-- Not covered: some of the WAL could not be read.") {
+		t.Errorf("undo --partial: %+v", r)
 	}
 }
 

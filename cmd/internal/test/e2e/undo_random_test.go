@@ -51,6 +51,7 @@ type harmedTable struct {
 	keyed       bool // every row has a key that is checked at once
 	identity    bool
 	inheritance bool
+	widened     bool // a column was added after the accident; a rewrite would forget its default
 }
 
 type harmedColumn struct {
@@ -192,7 +193,11 @@ func (h *harmedSchema) alter(hasCopy bool) {
 	i := h.IntN(len(t.columns))
 	switch kind := h.IntN(7); {
 	case kind == 0 || t.inheritance:
-		h.db.SQL("VACUUM %s %s", pickFrom(h.valueMaker, "", "FULL"), t.name)
+		if full := h.chance(2); full && !t.widened {
+			h.db.SQL("VACUUM FULL %s", t.name)
+		} else {
+			h.db.SQL("VACUUM %s", t.name)
+		}
 	case kind == 1:
 		name := h.oddName()
 		both("RENAME %s TO %s", t.columns[i].name, name)
@@ -213,7 +218,7 @@ func (h *harmedSchema) alter(hasCopy bool) {
 		c := harmedColumn{name: h.oddName(), isKey: true, typ: h.typeThat(func(t *sqlType) bool { return !strings.Contains(t.name, "derived") })}
 		both("ADD COLUMN %s %s DEFAULT %s", c.name, c.typ.name, h.valueFor(c))
 		both("ALTER %s DROP DEFAULT", c.name)
-		c.isKey = false
+		c.isKey, t.widened = false, hasCopy
 		t.columns = append(t.columns, c)
 	}
 }
