@@ -47,7 +47,7 @@ func learn(t *testing.T, name string, o Options, records int) *Catalog {
 
 func feed(t *testing.T, c *Catalog, name string, records int) *Catalog {
 	t.Helper()
-	b, n := new(Batch), 0
+	b, n := c.NewBatch(), 0
 	eachRecord(t, name, func(r *xlog.Record) {
 		if err := b.Add(r); err != nil {
 			t.Fatal(err)

@@ -1,4 +1,4 @@
-// Package catalog names the relations that WAL knows only by number.
+// Package catalog names the relations that WAL knows only by number, and gives their columns.
 //
 // A record says that it changes the file 1663/16384/16397, and not that this is
 // public.orders. But PostgreSQL keeps its names in tables too, pg_class above all,
@@ -36,6 +36,24 @@
 // After VACUUM FULL it has an ordinary one. A file whose rows look like those of a
 // catalog is therefore followed too, but names nothing until something confirms it,
 // since it may be a user's copy.
+//
+// # Columns
+//
+// With [Options.Columns], pg_attribute, pg_type, pg_enum and pg_range are followed too,
+// and [Catalog.Definition] says how to read a table's rows. A name that is of another
+// time does little harm, but a column that is would misread data. So here the catalog
+// keeps every version of each row, from every source, and uses one only for the time in
+// which it is certain to have been in force. Take a schema file that is newer than the WAL:
+//
+//	Standby/RUNNING_XACTS   next xid 900, none running
+//	Heap/DELETE             a row of orders
+//	                        (WAL that was not read)
+//	the schema file         orders.id has xmin 750, and orders.total has xmin 912
+//
+// Transaction 750 had ended before the WAL, and its version was still there after it, so
+// id is certain. 912 had not begun, so total was altered or added after the delete. The
+// definition then has a Doubt. Had the WAL gone on, a page image would have shown the
+// version before.
 //
 // # Memory
 //

@@ -13,11 +13,11 @@ type transaction struct {
 	// active means that one of its records was read. Otherwise it is known only from
 	// a tuple's header, and may have ended before the WAL starts.
 	active      bool
+	dropsColumn bool
 	tuples      []*tuple // to look at again when it ends
 	created     []xlog.Relation
 	locked      map[objectKey]struct{}
 	databases   []xlog.OID // that it dropped
-	dropsColumn bool
 }
 
 func (t *transaction) touch(tp *tuple) { t.tuples = append(t.tuples, tp) }

@@ -539,3 +539,25 @@ func committedXIDs(into map[xlog.XID]bool) *txn.Tracker[struct{}] {
 		}
 	}}
 }
+
+// The WAL never describes the built-in types, so the catalog has a list of them.
+func TestBuiltInTypesAreTheServers(t *testing.T) {
+	majors := strings.Split(*columnMajors, ",")
+	for _, major := range slices.Compact([]string{slices.Min(majors), slices.Max(majors)}) {
+		h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, major)}
+		s := h.server.Connect()
+		s.SQL("%s", describingSQL)
+		start := h.now(s)
+		s.SQL("CREATE TABLE every (%s)", s.SQL(`SELECT string_agg(format('c%%s %%s', t.oid, t.oid::regtype), ', ') FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem
+			WHERE t.oid < 10000 AND t.typtype NOT IN ('c', 'p') AND coalesce(e.typtype, 'b') NOT IN ('c', 'p')`))
+		p := h.probe(s)[0]
+		h.server.Stop()
+		records := clonedRecords(t, h.server.WAL, start)
+		known, _ := h.learn(columnCase{end: records[len(records)-1].End}, records)
+		file := known.Files()[slices.IndexFunc(known.Files(), func(f xlog.Relation) bool { return f.FileNode == p.table.FileNode })]
+		var v columnVerdict
+		if v.table(known.Definition(file, p.at, p.xid), &p.table); len(v.wrong)+len(v.open) > 0 || len(p.table.Columns) < 140 {
+			t.Errorf("of %d types in %s, these are wrong: %q, and these unknown: %q", len(p.table.Columns), major, v.wrong, v.open)
+		}
+	}
+}

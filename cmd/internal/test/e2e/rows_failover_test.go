@@ -20,8 +20,10 @@ func TestVerifyLeadsToTheRowsOfAnAbandonedBranch(t *testing.T) {
 			q := old.Connect()
 			q.SQL(`CREATE TYPE state AS ENUM ('new', 'paid'); CREATE TABLE orders (id int PRIMARY KEY, note text, s state DEFAULT 'paid');
 				CREATE TABLE visits (id int); INSERT INTO orders SELECT g, 'größe' FROM generate_series(1, 20) g`)
+			q.SQL("VACUUM") // so that no hint bit of a catalog is logged later
 			promoted := old.Standby()
 			first := q.SQL("SELECT pg_walfile_name(pg_switch_wal() + (1 << 20) - 1)")
+			start := old.LSN()
 			q.SQL("CHECKPOINT; UPDATE orders SET note = 'kept' WHERE id = 20")
 			promoted.CatchUp(old)
 			promoted.Promote()
@@ -95,7 +97,7 @@ func TestVerifyLeadsToTheRowsOfAnAbandonedBranch(t *testing.T) {
 					t.Errorf("%s: want this timeline's names or none:\n%s%s", input, r.Stdout, r.Stderr)
 				}
 			}
-			r = walsift(t, "rows", old.WAL, "--start", fork, "--schema", renamed)
+			r = walsift(t, "rows", old.WAL, "--start", start, "--end", fork, "--schema", renamed)
 			if r.Exit != 3 || !strings.Contains(r.Stderr, "without 00000002.history") {
 				t.Errorf("exit status %d, and no word of the history file:\n%s", r.Exit, r.Stderr)
 			}
