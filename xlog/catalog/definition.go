@@ -16,8 +16,8 @@ type Definition struct {
 	OID  xlog.OID // zero if it is not known
 	Kind Kind
 	Name Name // either part is empty if it is not known
-	// DisplayName is the name that [Catalog.Lookup] gives, unless the transaction has
-	// itself renamed the table, and has yet to commit.
+	// DisplayName is the name that [Catalog.Lookup] gives, unless another is certain, as
+	// when the transaction has itself renamed the table.
 	DisplayName Name
 
 	// Encoding is PostgreSQL's name for the database's encoding, such as LATIN1, or
@@ -182,7 +182,7 @@ func (c *Catalog) Definition(file xlog.Relation, at xlog.LSN, xid xlog.XID) *Def
 		}
 		if class, later, doubted := v.classOfFile(file); class != nil {
 			committed := d.Name
-			if v.describe(d, class, later); v.own != 0 && !later && !d.Copying && d.Name != committed {
+			if v.describe(d, class, later); !later && !d.Copying && d.Name != committed {
 				d.DisplayName = Name{c.schemaName(file.Database, class.schema, at, ""), c.text(class.name, "", file.Database, at)}
 			}
 		} else {

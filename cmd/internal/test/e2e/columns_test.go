@@ -344,7 +344,11 @@ func (h *ddlHistory) copyCatalogs(s *pgtest.Session) string {
 
 func (h *ddlHistory) checkpoint(s *pgtest.Session) {
 	h.run(s, "CHECKPOINT")
-	h.checkpoints = append(h.checkpoints, lsnFromServer(h.t, s.SQL("SELECT redo_lsn FROM pg_control_checkpoint()")))
+	h.checkpoints = append(h.checkpoints, h.redo(s))
+}
+
+func (h *ddlHistory) redo(s *pgtest.Session) xlog.LSN {
+	return lsnFromServer(h.t, s.SQL("SELECT redo_lsn FROM pg_control_checkpoint()"))
 }
 
 func (h *ddlHistory) live(steps int) {
@@ -355,6 +359,13 @@ func (h *ddlHistory) live(steps int) {
 		CREATE TABLE one (id serial PRIMARY KEY, m mood, p pair[], note text); CREATE TABLE two (id serial, at timestamp)`)
 	for range steps {
 		switch n := h.random.IntN(100); {
+		case n < 2:
+			h.run(s, "BEGIN")
+			h.alter(s)
+			drawn(h.random, h.server.Crash, h.server.Stop)()
+			h.server.Start()
+			s, other = h.server.Connect(), h.server.Connect()
+			h.checkpoints = append(h.checkpoints, h.redo(s))
 		case n < 45:
 			h.alter(s)
 		case n < 70:
