@@ -22,6 +22,6 @@
 //
 // # Memory
 //
-// Pages and waiting changes each have a fixed amount of memory. The rest go to
+// Pages and waiting changes each have a bounded amount of memory. The rest go to
 // temporary files, which have no name and which only their owner may read.
 package rows

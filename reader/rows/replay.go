@@ -69,7 +69,7 @@ func (r *Reader) replay(ctx context.Context, first *parcel, deliver func(*parcel
 	if _, inWAL := errors.AsType[*reader.Error](surveyErr); surveyErr != nil && !inWAL || len(s.follow) == 0 {
 		return Summary{}, surveyErr
 	}
-	p := &replayer{surveyor: s, ctx: ctx, pages: redo.New(r.pagesInMemory), renewals: s.checkpoints.renewals(), lender: s.backup}
+	p := &replayer{surveyor: s, ctx: ctx, pages: redo.New(r.pageLimit()), renewals: s.checkpoints.renewals(), lender: s.backup}
 	defer p.pages.Close()
 	defer p.spool.disk.Close()
 	p.pages.OnChange, p.tracker.OnEnd, p.tracker.Merge = p.keep, p.end, (*transaction).merge
@@ -90,6 +90,24 @@ func (r *Reader) replay(ctx context.Context, first *parcel, deliver func(*parcel
 		err = cmp.Or(p.sorter.flush(), err)
 	}
 	return p.sorter.summary, cmp.Or(err, surveyErr)
+}
+
+// pageLimit leaves room for the decompressors and their batches, if the pass begins
+// or ends in a compressed segment.
+func (r *Reader) pageLimit() int {
+	for _, at := range []xlog.LSN{r.surveyor.checkpoints.start(), r.surveyor.lastCommit} {
+		segment, present := r.archive.SegmentAt(at)
+		if !present {
+			continue
+		}
+		if f, err := r.archive.OpenSegment(segment, reader.Pread); err == nil {
+			compressed := f.Compressed()
+			if _ = f.Close(); compressed {
+				return r.pagesInMemory / 2
+			}
+		}
+	}
+	return r.pagesInMemory
 }
 
 func (p *replayer) holdings(yield func(*holding) bool) {

@@ -100,7 +100,7 @@ func (l *csvLines) appendChange(b []byte, c *rows.Change) []byte {
 			case s.isNumber && v.Text[len(v.Text)-1] <= '9': // a negative one is no formula, but -Infinity is
 				b = append(append(b, ','), v.Text...)
 			default:
-				b = l.appendField(append(b, ','), v.Text)
+				b = l.appendField(append(roomFor(b, v.Text), ','), v.Text)
 			}
 		}
 		b = append(b, '\n')

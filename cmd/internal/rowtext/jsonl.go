@@ -163,7 +163,7 @@ var isPlain = func() (plain [256]bool) {
 
 // appendJSONString takes valid UTF-8.
 func appendJSONString(b, text []byte) []byte {
-	b = append(b, '"')
+	b = append(roomFor(b, text), '"')
 	for {
 		n := plainPrefix(text)
 		if b = append(b, text[:n]...); n == len(text) {

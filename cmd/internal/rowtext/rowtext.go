@@ -5,6 +5,7 @@ package rowtext
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/walsift/walsift/cmd/internal/names"
 	"github.com/walsift/walsift/cmd/internal/render"
@@ -131,6 +132,14 @@ func isNumber(t *catalog.Type) bool {
 		return true
 	}
 	return false
+}
+
+// roomFor makes room for a long value and what follows it, so that it is not copied again.
+func roomFor(b, text []byte) []byte {
+	if len(text) < 64<<10 {
+		return b
+	}
+	return slices.Grow(b, len(text)+len(text)/8)
 }
 
 // side is one of a change's rows.

@@ -127,6 +127,6 @@ func (t *textTable) appendValue(b []byte, row *rows.Row, i int) []byte {
 	case bytes.IndexByte(v.Text, '\'') >= 0:
 		return append(render.AppendSafeLine(append(b, '\''), bytes.ReplaceAll(v.Text, []byte("'"), []byte("''"))), '\'')
 	default:
-		return append(render.AppendSafeLine(append(b, '\''), v.Text), '\'')
+		return append(render.AppendSafeLine(append(roomFor(b, v.Text), '\''), v.Text), '\'')
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// cache holds pages: a fixed number in memory, and the rest in a temporary file.
+// cache holds pages: a bounded number in memory, and the rest in a temporary file.
 // A page that it returns stays valid until a second other page has been asked for.
 type cache struct {
 	files map[xlog.Relation]*file
@@ -13,11 +13,13 @@ type cache struct {
 	recent [16]*file
 
 	frames []frame
-	limit  int     // on len(frames)
-	free   []int32 // frames that hold no page
-	hand   int     // the next frame that may be evicted
-	pinned int32   // the frame last returned
-	fresh  []heapPage
+	// There may be allowed frames. That grows towards limit only as evicted pages are
+	// needed again, since a mass delete gains nothing from more.
+	allowed, limit int
+	free           []int32 // frames that hold no page
+	hand           int     // the next frame that may be evicted
+	pinned         int32   // the frame last returned
+	fresh          []heapPage
 
 	disk scratch.Slots
 	err  error // the first failure of the temporary file
@@ -77,6 +79,7 @@ func (c *cache) get(at *place) *heapPage {
 		f.used, c.pinned = true, int32(where-1)
 		return f.page
 	case where <= firstSlot:
+		c.allowed = min(c.allowed+8, c.limit)
 		*at = lost // so that the slot is not given away before it has been read
 		p, slot := c.put(at), int32(firstSlot-where)
 		if err := c.disk.Read(p[:], slot, len(p), 0); err != nil {
@@ -116,7 +119,7 @@ func (c *cache) emptyFrame() int32 {
 		c.free = c.free[:n-1]
 		return i
 	}
-	if len(c.frames) < c.limit {
+	if len(c.frames) < c.allowed {
 		if len(c.fresh) == 0 {
 			c.fresh = make([]heapPage, min(len(c.frames)+2, 128))
 		}

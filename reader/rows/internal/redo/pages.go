@@ -42,7 +42,8 @@ const (
 
 // New returns Pages that keep up to some number of pages in memory.
 func New(inMemory int) *Pages {
-	return &Pages{cache: cache{files: map[xlog.Relation]*file{}, limit: max(inMemory, 2)}}
+	limit := max(inMemory, 2)
+	return &Pages{cache: cache{files: map[xlog.Relation]*file{}, allowed: min(limit, 1024), limit: limit}}
 }
 
 // Close removes the temporary file.
