@@ -27,7 +27,7 @@ func TestMemoryOfAMassDelete(t *testing.T) {
 	s.SQL(fmt.Sprintf("CREATE TABLE t AS SELECT i AS id, 'the row with the number ' || i AS v, now() AS at FROM generate_series(1, %d) i", *deletedRows), "CHECKPOINT")
 	xid := s.SQL("BEGIN", "DELETE FROM t", "SELECT txid_current()", "COMMIT")
 	s.Stop()
-	for _, args := range [][]string{{"rows", "--format", "jsonl", "-j1"}, {"rows", "--format", "jsonl", "-j16"}} {
+	for _, args := range [][]string{{"rows", "--format", "jsonl", "-j16"}, {"undo"}} {
 		var lines lineCount
 		cmd := walsiftCommand(append(args, s.WAL, "--pgdata", s.Data, "--xid", xid)...)
 		cmd.Stdout = &lines
