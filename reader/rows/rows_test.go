@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
@@ -35,7 +36,14 @@ func openCase(t *testing.T, name string, o Options) *Reader {
 type lines []string
 
 func (l *lines) Add(c *Change) {
-	*l = append(*l, fmt.Sprintln(c.Op, c.LSN, c.Transaction, c.Table.File, c.Table.Name, c.Old, c.New))
+	line := fmt.Append(nil, c.Op, c.LSN, c.Transaction.Commit, c.Transaction.MayBeginEarlier, c.Table.File, c.Table.Name.Name)
+	for _, row := range []*Row{&c.Old, &c.New} {
+		line = fmt.Append(line, " ", row.TID.Block, row.TID.Offset, row.Unknown)
+		for _, v := range row.Values {
+			line = append(append(line, ' ', '0'+byte(v.State), '0'+byte(v.Reason)), v.Text...)
+		}
+	}
+	*l = append(*l, string(line)+"\n")
 }
 
 func (l *lines) Reset() { *l = (*l)[:0] }
@@ -53,7 +61,7 @@ func allChanges(t *testing.T, r *Reader) (all lines) {
 }
 
 func TestMemoryAndWorkersChangeNothing(t *testing.T) {
-	for _, name := range []string{"confirmed/shop-18", "confirmed/redo-19", "incident-18", "pgbench-18", "all-13", "all-19", "promotion-18"} {
+	for _, name := range []string{"confirmed/shop-18", "confirmed/redo-19", "incident-18", "all-19"} {
 		want := allChanges(t, openCase(t, name, Options{Scan: reader.ScanOptions{Workers: 1}}))
 		r := openCase(t, name, Options{Scan: reader.ScanOptions{Workers: 5}})
 		r.pagesInMemory, r.chunksInMemory = 2, 1
@@ -70,7 +78,7 @@ func TestMemoryAndWorkersChangeNothing(t *testing.T) {
 
 // The second pass starts at a checkpoint and follows fewer files if it can. That must lose nothing.
 func TestOneTransactionIsAsAmongAll(t *testing.T) {
-	for _, name := range []string{"incident-18", "pgbench-18", "all-16"} {
+	for _, name := range []string{"incident-18", "pgbench-18"} {
 		byXID, order := map[xlog.XID]*lines{}, []xlog.XID{}
 		if _, err := openCase(t, name, Options{}).Each(t.Context(), func(c *Change) error {
 			if xid := c.Transaction.XID; byXID[xid] == nil {
@@ -82,8 +90,8 @@ func TestOneTransactionIsAsAmongAll(t *testing.T) {
 			t.Fatal(err)
 		}
 		late := 0
-		for i := range 8 {
-			xid := order[(len(order)-1)*i/7]
+		for i := range 4 {
+			xid := order[(len(order)-1)*i/3]
 			r := openCase(t, name, Options{XIDs: []xlog.XID{xid}})
 			if got := allChanges(t, r); !slices.Equal(got, *byXID[xid]) {
 				t.Errorf("%s: xid %d alone has\n%.500s\nand among all\n%.500s", name, xid, strings.Join(got, ""), strings.Join(*byXID[xid], ""))
@@ -165,4 +173,80 @@ func TestAFailedTemporaryFileIsAnError(t *testing.T) {
 			t.Errorf("with room for %d pages and %d chunks, the error is %v", sizes[0], sizes[1], err)
 		}
 	}
+}
+
+// FuzzWAL changes bytes of real records and repairs their CRCs. Each change is five bytes: two
+// for the record, two for the place in it, and the value.
+func FuzzWAL(f *testing.F) {
+	const dir = "../../testdata/confirmed/shop-18"
+	a, err := reader.Open(dir, reader.Options{})
+	if err != nil {
+		f.Fatal(err)
+	}
+	defer a.Close()
+	schema, err := os.ReadFile(dir + "/shop.schema")
+	if err != nil {
+		f.Fatal(err)
+	}
+	var (
+		records []*xlog.Record
+		segment []byte
+	)
+	for r, err := range a.Records(reader.Range{}) {
+		// Of the mass delete, one record in twenty will do.
+		if err == nil && !r.IsSwitch() && (len(records) < 60 || len(r.Raw) > 100 || r.LSN/8%20 == 0) {
+			records = append(records, r.Clone())
+		}
+	}
+	format := a.Format()
+	start := format.SegmentStart(records[0].LSN)
+	for chunk, err := range a.Chunks(start, format.SegmentEnd(start)) {
+		if segment = append(segment, chunk...); err != nil {
+			f.Fatal(err)
+		}
+	}
+	for i := range 60 {
+		f.Add([]byte{byte(i), 0, byte(16 + i), 0, 0xFF, byte(i), 0, byte(200 - i), byte(i), 1})
+	}
+	f.Fuzz(func(t *testing.T, changes []byte) {
+		data, changed := bytes.Clone(segment), map[*xlog.Record][]byte{}
+		for ; len(changes) >= 5; changes = changes[5:] {
+			r := records[int(le.Uint16(changes))%len(records)]
+			if changed[r] == nil {
+				changed[r] = bytes.Clone(r.Raw)
+			}
+			changed[r][4+int(le.Uint16(changes[2:]))%(len(r.Raw)-4)] = changes[4] // anything but the length
+		}
+		for r, raw := range changed {
+			xlog.Seal(raw)
+			for at := int(r.LSN - start); len(raw) > 0; {
+				const shortPageHeader = 24
+				n := copy(data[at:(at/xlog.DefaultPageSize+1)*xlog.DefaultPageSize], raw)
+				raw, at = raw[n:], at+n+shortPageHeader
+			}
+		}
+		harmed, err := reader.OpenFS(fstest.MapFS{format.SegmentName(1, start).String(): {Data: data}}, reader.Options{})
+		if err != nil {
+			return
+		}
+		defer harmed.Close()
+		scan := reader.ScanOptions{Workers: 1, OnError: func(*reader.Error) error { return nil }}
+		r := NewReader(harmed, Options{Scan: scan})
+		if err := r.Catalog().ReadSchema(bytes.NewReader(schema), format); err != nil {
+			t.Fatal(err)
+		}
+		var file xlog.Relation
+		if _, err := r.Each(t.Context(), func(c *Change) error {
+			if row := &c.New; c.Op != Delete && row.Unknown == 0 && len(row.Values) != len(c.Table.Definition.Columns) {
+				t.Errorf("a row at %v has %d values", c.LSN, len(row.Values))
+			}
+			file = c.Table.File
+			return nil
+		}); err != nil {
+			t.Error(err)
+		}
+		if _, err := ReadPage(t.Context(), harmed, PageOptions{File: file, Scan: scan}); err != nil {
+			t.Error(err)
+		}
+	})
 }

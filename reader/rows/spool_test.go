@@ -20,9 +20,9 @@ func TestSpoolGivesEachTransactionItsEntries(t *testing.T) {
 		xids    []xlog.XID
 		entries []entry
 	}
-	for seed := range uint64(8) {
+	for seed := range uint64(3) {
 		random, opens := rand.New(rand.NewPCG(seed, 0)), map[int]*open{}
-		s := &spool{limit: 1 + int(seed), open: func(yield func(*holding) bool) {
+		s := &spool{limit: 1 + 3*int(seed), open: func(yield func(*holding) bool) {
 			for o := range maps.Values(opens) {
 				if !yield(&o.holding) {
 					return

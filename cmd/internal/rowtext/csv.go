@@ -97,7 +97,7 @@ func (l *csvLines) appendChange(b []byte, c *rows.Change) []byte {
 			switch v := valueOf(s); {
 			case v.State != rows.Known:
 				b = append(b, ',')
-			case s.isNumber && v.Text[len(v.Text)-1] <= '9': // a negative one is no formula, but -Infinity is
+			case s.isNumber && isDigits(v.Text): // a negative one is no formula, but -Infinity is
 				b = append(append(b, ','), v.Text...)
 			default:
 				b = l.appendField(append(roomFor(b, v.Text), ','), v.Text)
@@ -106,6 +106,11 @@ func (l *csvLines) appendChange(b []byte, c *rows.Change) []byte {
 		b = append(b, '\n')
 	}
 	return b
+}
+
+// isDigits reports whether text is a number that is written with digits.
+func isDigits(text []byte) bool {
+	return len(text) > 0 && len(bytes.TrimLeft(text, "0123456789.e+-")) == 0
 }
 
 // appendField quotes an empty string, which COPY would take for NULL.

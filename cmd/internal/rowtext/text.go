@@ -123,7 +123,7 @@ func (t *textTable) appendValue(b []byte, row *rows.Row, i int) []byte {
 	case v.State != rows.Known:
 		return append(append(append(b, "<unknown: "...), v.Reason.String()...), '>')
 	case t.numbers[i]:
-		return append(b, v.Text...)
+		return render.AppendSafeLine(b, v.Text)
 	case bytes.IndexByte(v.Text, '\'') >= 0:
 		return append(render.AppendSafeLine(append(b, '\''), bytes.ReplaceAll(v.Text, []byte("'"), []byte("''"))), '\'')
 	default:

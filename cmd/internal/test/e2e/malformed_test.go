@@ -38,6 +38,7 @@ func TestMalformedPayloadIsReportedAndReadPast(t *testing.T) {
 
 		for args, answer := range map[string]string{
 			"dump": drop.CommitLSN.String()[2:], "dump --format jsonl": drop.CommitLSN.String(), "find": drop.FirstLSN.String(), "names": "public.orders",
+			"rows --op delete": "public.orders", "page --table orders --block 0": "History",
 			"stats": "Heap", "stats --by table": "public.orders", "stats --by xid -j1": "committed", "stats --by time": "Total", "replay --no-timings": "physical",
 			"find --at " + drop.CommitTime.Add(-1000).Format("2006-01-02T15:04:05.000000Z"): drop.CommitLSN.String(),
 		} {

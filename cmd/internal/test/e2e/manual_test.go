@@ -145,7 +145,7 @@ func TestManualGoExamples(t *testing.T) {
 			}
 		}
 	}
-	source := "package main\nimport (\n\"context\"\n\"fmt\"\n\"testing\"\n\"time\"\n"
+	source := "package main\nimport (\n\"context\"\n\"fmt\"\n\"os\"\n\"testing\"\n\"time\"\n"
 	for name := range publicPackages {
 		if strings.Contains(functions, path.Base(name)+".") {
 			source += fmt.Sprintf("%q\n", modulePath+name)
