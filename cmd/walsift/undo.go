@@ -53,10 +53,11 @@ func writeScript(c *cli.Context, o rows.Options, forwards bool) error {
 		return err
 	}
 	defer q.close()
-	script, err := undo.Read(c.Context, q.reader, q.survey, undo.Options{
+	script := undo.New(q.reader, q.survey, undo.Options{
 		Forwards: forwards, Partial: c.Bool("partial"), SkipConflicts: c.Bool("skip-conflicts"), Terminal: isTerminal(q.out),
 	})
 	defer script.Close()
+	err = script.Read(c.Context)
 	if _, inWAL := errors.AsType[*reader.Error](err); err != nil && !inWAL {
 		return err
 	}

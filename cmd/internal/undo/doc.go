@@ -2,7 +2,7 @@
 // The script takes the changes back, or makes them again.
 //
 // Nothing may be printed before all is known to be whole, and the last change is
-// taken back first. So [Read] puts each change's SQL in a temporary file, and
+// taken back first. So [Script.Read] puts each change's SQL in a temporary file, and
 // [Script.Write] reads that from its end.
 //
 // A script has three parts:

@@ -11,7 +11,6 @@ import (
 	"github.com/walsift/walsift/cmd/internal/rowtext"
 	"github.com/walsift/walsift/reader/rows"
 	"github.com/walsift/walsift/xlog"
-	"github.com/walsift/walsift/xlog/catalog"
 )
 
 // Options say what kind of script is wanted.
@@ -30,7 +29,7 @@ type Script struct {
 
 	options Options
 	survey  *rows.Survey
-	catalog *catalog.Catalog
+	reader  *rows.Reader
 	spool   spool
 	tables  map[tableID]*table
 	// refused is set once it is certain that the script will not be written.
@@ -69,16 +68,15 @@ func (l *transactionList) add(t rows.Transaction) {
 	}
 }
 
-// Read reads the changes, from a reader that has [rows.Options.ForSQL]. After a
-// fault in the WAL, the script has the changes before it. It is never nil.
-func Read(ctx context.Context, r *rows.Reader, survey *rows.Survey, o Options) (*Script, error) {
-	s := newScript(survey, r.Catalog(), o)
-	_, err := rows.Scan(ctx, r, s.newBatch, s.commit)
-	return s, err
+// New returns an empty script, for a reader that has [rows.Options.ForSQL].
+func New(r *rows.Reader, survey *rows.Survey, o Options) *Script {
+	return &Script{options: o, reader: r, survey: survey, tables: map[tableID]*table{}, numbers: map[insertion]int{}}
 }
 
-func newScript(survey *rows.Survey, c *catalog.Catalog, o Options) *Script {
-	return &Script{options: o, survey: survey, catalog: c, tables: map[tableID]*table{}, numbers: map[insertion]int{}}
+// Read reads the changes. After a fault in the WAL, the script has those before it.
+func (s *Script) Read(ctx context.Context) error {
+	_, err := rows.Scan(ctx, s.reader, s.newBatch, s.commit)
+	return err
 }
 
 // Close removes the temporary file.
@@ -154,7 +152,7 @@ func (s *Script) Databases() (list []string) {
 }
 
 func (s *Script) databaseName(oid xlog.OID) string {
-	return cmp.Or(s.catalog.DatabaseName(oid, ^xlog.LSN(0)-1), "with OID "+formatOID(oid))
+	return cmp.Or(s.reader.Catalog().DatabaseName(oid, ^xlog.LSN(0)-1), "with OID "+formatOID(oid))
 }
 
 // sorted returns the tables by name.

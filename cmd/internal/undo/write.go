@@ -56,9 +56,9 @@ func (s *Script) Write(ctx context.Context, out io.Writer, header []string) erro
 		w.quoter = tables[0].quoter
 	}
 	for _, line := range header {
-		w.WriteString(strings.TrimSpace("-- "+w.comment(line)) + "\n")
+		w.print(strings.TrimSpace("-- "+w.comment(line)) + "\n")
 	}
-	w.WriteString("\\set ON_ERROR_STOP on\n\\set ON_ERROR_ROLLBACK off\n\\set QUIET on\nBEGIN;\n")
+	w.print("\\set ON_ERROR_STOP on\n\\set ON_ERROR_ROLLBACK off\n\\set QUIET on\nBEGIN;\n")
 	if len(tables) > 0 {
 		w.opening(tables)
 		err := s.spool.each(!s.options.Forwards, func(e entry) error {
@@ -71,9 +71,9 @@ func (s *Script) Write(ctx context.Context, out io.Writer, header []string) erro
 			return err
 		}
 		w.endInsert()
-		w.WriteString("\n" + closingSQL)
+		w.print("\n" + closingSQL)
 	}
-	w.WriteString("\\set QUIET off\nCOMMIT;\n")
+	w.print("\\set QUIET off\nCOMMIT;\n")
 	return w.Flush()
 }
 
@@ -88,6 +88,8 @@ type writer struct {
 	insertion, rows, size int
 	keys                  []byte
 }
+
+func (w *writer) print(text string) { _, _ = w.WriteString(text) }
 
 func (w *writer) opening(tables []*table) {
 	// SQL_ASCII has the server take the bytes as they are, so it serves for an encoding that is not known.
@@ -110,16 +112,16 @@ func (w *writer) opening(tables []*table) {
 	fmt.Fprintf(w, "LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE;\n", strings.Join(locks, ",\n  "))
 	fmt.Fprintf(w, "CREATE TEMPORARY TABLE walsift_options ON COMMIT DROP AS SELECT %t AS skip_conflicts;\n", w.script.options.SkipConflicts)
 	fmt.Fprintf(w, "CREATE TEMPORARY TABLE walsift_tables (id, relation, known_columns) ON COMMIT DROP AS VALUES\n  %s;\n", strings.Join(values, ",\n  "))
-	w.WriteString(openingSQL)
+	w.print(openingSQL)
 	if w.script.options.SkipConflicts {
-		w.WriteString("CREATE INDEX ON pg_temp.walsift_conflicts USING hash (key) WHERE key <> '';\n")
+		w.print("CREATE INDEX ON pg_temp.walsift_conflicts USING hash (key) WHERE key <> '';\n")
 		for _, t := range tables {
 			if t.steps[rows.Insert] > 0 {
 				fmt.Fprintf(w, onConflictSQL, t.id.oid)
 			}
 		}
 	}
-	w.WriteString("\n")
+	w.print("\n")
 }
 
 // onConflictSQL sets a psql variable to the clause that skips as many of a table's used
@@ -137,11 +139,11 @@ func (w *writer) entry(e entry) error {
 		insert := &w.script.insertions[e.insertion-1]
 		if w.rows == 0 {
 			if w.script.options.SkipConflicts {
-				w.WriteString("WITH hit AS (")
+				w.print("WITH hit AS (")
 			}
-			w.WriteString(insert.head)
+			w.print(insert.head)
 		} else {
-			w.WriteString(",")
+			w.print(",")
 			w.keys = append(w.keys, ", "...)
 		}
 		w.insertion, w.rows, w.size = e.insertion, w.rows+1, w.size+len(e.sql)
@@ -149,7 +151,7 @@ func (w *writer) entry(e entry) error {
 		if insert.bare {
 			w.rows, e.sql = maxInsertRows, []byte("DEFAULT VALUES")
 		}
-		w.WriteString("\n  ")
+		w.print("\n  ")
 	}
 	_, err := w.Write(e.sql)
 	return err
@@ -163,6 +165,6 @@ func (w *writer) endInsert() {
 		fmt.Fprintf(w, "\n  :walsift_skip_%[1]d RETURNING %[2]s COLLATE \"C\" AS key)\n  INSERT INTO pg_temp.walsift_conflicts SELECT %[1]d, 'insert', key, 0 "+
 			"FROM (SELECT pg_catalog.unnest(ARRAY[%[3]s]) EXCEPT ALL SELECT key FROM hit) AS skipped (key)", insert.table.oid, insert.key, w.keys)
 	}
-	w.WriteString(";\n")
+	w.print(";\n")
 	w.insertion, w.rows, w.size, w.keys = 0, 0, 0, w.keys[:0]
 }

@@ -119,7 +119,8 @@ func arrayOf(element *catalog.Type, with formatter) formatter {
 			if end < 0 {
 				return dst, Damaged
 			}
-			start, fault := len(dst), OK
+			start := len(dst)
+			var fault Fault
 			if dst, fault = p.appendPart(dst, &with, f); fault != OK {
 				return dst, fault
 			}

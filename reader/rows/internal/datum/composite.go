@@ -50,7 +50,8 @@ func (p *Printer) appendFields(dst []byte, l *Layout, fields []Field) ([]byte, F
 		if f.State == Null {
 			continue
 		}
-		start, fault := len(dst), OK
+		start := len(dst)
+		var fault Fault
 		if dst, fault = p.appendPart(dst, &c.formatter, f); fault != OK {
 			return dst, fault
 		}

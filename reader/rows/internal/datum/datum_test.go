@@ -349,3 +349,22 @@ func BenchmarkRow(b *testing.B) {
 		})
 	}
 }
+
+// This is what a fuzzer would try first, so it is always tried.
+func TestValuesThatAreCutOrHaveAByteChanged(t *testing.T) {
+	for _, s := range samples(t) {
+		for _, tuple := range s.Tuples[max(len(s.Tuples)-3, 0):] {
+			fields, _ := s.layout.Deform(nil, tupleOf(tuple.Bytes))
+			f := fields[sampleColumn]
+			for i, was := range f.Data[:min(len(f.Data), 100)] {
+				if s.layout.columns[sampleColumn].length == varlena {
+					checkText(t, s.layout, sampleColumn, Field{f.Data[:i:i], f.State}, nil)
+				}
+				changed := Field{slices.Clip(slices.Clone(f.Data)), f.State}
+				for _, changed.Data[i] = range []byte{0, was + 1, was ^ 0x80, 0xFF} {
+					checkText(t, s.layout, sampleColumn, changed, nil)
+				}
+			}
+		}
+	}
+}

@@ -55,7 +55,8 @@ func multirangeOf(oid xlog.OID, of *bounds) formatter {
 			return dst, Damaged
 		}
 		dst = append(dst, '{')
-		at, fault := 0, OK
+		at := 0
+		var fault Fault
 		for i, flags := range b[flagsAt : flagsAt+count] {
 			if i > 0 {
 				dst = append(dst, ',')
