@@ -106,14 +106,21 @@ func (v *view) markRetyped(d, latest *Definition, class *rowHistory) {
 		}
 		is.Retyped = is.Type.OID != was.Type.OID || is.Modifier != was.Modifier
 		hadMissing := was.HasMissing // which every rewrite clears
-		for _, r := range v.attribute(d.OID, i+1).versions {
+		versions := v.attribute(d.OID, i+1).versions
+		for _, r := range versions {
 			if r.start() <= d.at || r.from == endOfTime {
 				continue
 			}
+			// A source's copy of a row that the WAL has too is no further change.
+			copied := r.source != nil && slices.ContainsFunc(versions, func(o *rowVersion) bool {
+				return o.written != 0 && o != r && o.inserter.xid == r.inserter.xid
+			})
 			a := valueOf[*attributeValue](r)
 			otherType := a.dataType != was.Type.OID || a.modifier != was.Modifier
-			is.Retyped = is.Retyped || otherType || rewrites[r.inserter.xid] && !hadMissing
-			hadMissing = a.missingForm != noMissing
+			if is.Retyped = is.Retyped || otherType; !copied {
+				is.Retyped = is.Retyped || rewrites[r.inserter.xid] && !hadMissing
+				hadMissing = a.missingForm != noMissing
+			}
 		}
 	}
 }

@@ -43,6 +43,7 @@ type undoCase struct {
 	name                   string
 	setup, accident, later string
 	flags                  string
+	schemaFile             bool // gives the columns, in place of the data directory
 
 	exit int    // of undo
 	says string // on its standard error
@@ -113,11 +114,14 @@ var undoCases = []undoCase{
 	{name: "columns came and went", setup: keyedRows, accident: "DELETE FROM t", later: "ALTER TABLE t DROP a, ADD c int NOT NULL DEFAULT 7; ALTER TABLE t ALTER c DROP DEFAULT",
 		says: "Dropped since, and left out: a.", want: "(1,b,7) (2,b,7)"},
 	{name: "a type that is not needed", setup: "CREATE TABLE t (id int PRIMARY KEY, a int, q tsquery); INSERT INTO t VALUES (1, 1, 'a & b')", accident: "UPDATE t SET a = 2"},
+	{name: "a rewrite that clears a missing value", setup: keyedRows + "; ALTER TABLE t ADD c int DEFAULT 7", accident: "DELETE FROM t WHERE id = 1", later: "VACUUM FULL t", schemaFile: true},
 	{name: "a retyped column that is not needed", setup: keyedRows, accident: "UPDATE t SET a = 'x'", later: "ALTER TABLE t ALTER b TYPE varchar(5)"},
 
 	{name: "a type that is needed", setup: "CREATE TABLE t (id int, q tsquery); INSERT INTO t VALUES (1, 'a & b'), (2, NULL)", accident: "DELETE FROM t", exit: 3, says: "cannot print q", want: "(2,)"},
 	{name: "a retyped column", setup: keyedRows, accident: "UPDATE t SET a = 'x' WHERE id = 1; UPDATE t SET b = 'x' WHERE id = 2", later: "ALTER TABLE t ALTER a TYPE text USING upper(a)",
 		exit: 3, says: "the type of a changed", want: "(1,X,b) (2,A,b)"},
+	{name: "a retyped column that had a missing value", setup: keyedRows + "; ALTER TABLE t ADD c int DEFAULT 7", accident: "DELETE FROM t WHERE id = 1; UPDATE t SET a = 'x'",
+		later: "ALTER TABLE t ALTER c TYPE int USING c + 1", schemaFile: true, exit: 3, says: "the type of c changed", want: "(2,a,b,8)"},
 	{name: "a truncate", setup: familyRows + "; CREATE TABLE other (a int)", accident: "DELETE FROM t; TRUNCATE other", exit: 3, says: "truncated"},
 	{name: "a drop", setup: familyRows + "; CREATE TABLE other (a int)", accident: "DELETE FROM t; DROP TABLE other", exit: 3, says: "dropped"},
 	{name: "a table dropped since", setup: familyRows + "; CREATE TABLE other AS SELECT 1", accident: "DELETE FROM t; DELETE FROM other", later: "DROP TABLE other; CREATE TABLE other (a int)", exit: 3, says: "dropped since"},
@@ -165,9 +169,14 @@ func TestUndoCases(t *testing.T) {
 				c.want = contents()
 			}
 			db.SQL("CHECKPOINT")
-			args := []string{"undo", s.WAL, "--pgdata", s.Data, "--start", db.SQL("SELECT redo_lsn FROM pg_control_checkpoint()")}
+			args := []string{"undo", s.WAL, "--start", db.SQL("SELECT redo_lsn FROM pg_control_checkpoint()")}
 			args = slices.Concat(args, []string{"--xid", db.SQL("%s; SELECT txid_current()", c.accident)}, strings.Fields(c.flags))
 			run(c.later)
+			if c.schemaFile {
+				args = append(args, "--schema", savedSchemaFile(t, s))
+			} else {
+				args = append(args, "--pgdata", s.Data)
+			}
 			db.SQL("SELECT txid_current()") // its commit flushes the WAL
 
 			r := walsift(t, args...)

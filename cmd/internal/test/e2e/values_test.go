@@ -178,6 +178,9 @@ func (m *valueMaker) xml() string {
 func newValueMaker(seed uint64, major int, db *pgtest.Session, letters string) *valueMaker {
 	m := &valueMaker{Rand: rand.New(rand.NewPCG(seed, 15)), major: major, letters: []rune(letters), outsized: 40}
 	db.SQL("SET client_encoding = 'UTF8'; SET lc_monetary = 'C'; CREATE EXTENSION citext; CREATE EXTENSION hstore")
+	if db.SQL("SHOW server_encoding") == "SQL_ASCII" { // where char(7) may cut a character in two
+		db.SQL("SET client_encoding = SQL_ASCII")
+	}
 	const unordered, ordered = false, true
 	add := func(name string, ordered bool, text func() string, edges ...string) {
 		t := &sqlType{name: name, ordered: ordered, random: func() string { return sqlLiteral(text()) + "::" + name }}
