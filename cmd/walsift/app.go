@@ -37,6 +37,7 @@ func commands() []*cli.Command {
 
 		// Measuring.
 		benchCommand(),
+		captureCommand(),
 		replayCommand(),
 
 		// Writing WAL.
