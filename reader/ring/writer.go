@@ -42,10 +42,24 @@ func (s *steps) count() int { return len(s.times) - 1 }
 
 func (s *steps) last() xlog.LSN { return s.positions[s.count()] }
 
+// A writeSide is what a schedule is made from, in any phase.
+type writeSide struct {
+	*Trace
+	server     Server
+	latency    micros     // of a flush, on average
+	proposed   []xlog.LSN // by each snapshot, as a slot's restart_lsn
+	candidates []candidate
+
+	// So many slots that the WAL does not show each force a flush, a pace apart.
+	pacedSlots int
+	pace       micros
+}
+
+func (w writeSide) newSchedule() *schedule { return &schedule{writeSide: w} }
+
 // A schedule is what the write side does: all that a reader can observe.
 type schedule struct {
-	*Trace
-	server  Server
+	writeSide
 	flushes steps // when each finished, and how far it reached
 	sweeps  steps // when the pages below a position were blanked
 }
@@ -53,8 +67,8 @@ type schedule struct {
 // writer is the state of the write side while it makes a schedule.
 type writer struct {
 	*schedule
-	latency, delay micros
-	forcing, lazy  role
+	delay         micros
+	forcing, lazy role
 
 	flushing xlog.LSN // flushed, or being flushed
 	busy     micros   // when that flush finishes
@@ -64,15 +78,16 @@ type writer struct {
 	idle     int      // rounds in a row without work
 
 	nextForcing, nextLazy int // the first marks that may still be such
+	nextSlot              int // of the paced ones
 	lastLazy              xlog.LSN
 	inserted, flushed     cursor
 }
 
-// write fills the schedule, for a flush latency and a phase of the WAL writer's
-// timer. It stops early if ctx is cancelled.
-func (s *schedule) write(ctx context.Context, latency micros, phase float64) {
+// write fills the schedule, for a phase of the WAL writer's timer. It stops
+// early if ctx is cancelled.
+func (s *schedule) write(ctx context.Context, phase float64) {
 	w := writer{
-		schedule: s, latency: latency, delay: microsOf(s.server.WriterDelay),
+		schedule: s, delay: microsOf(s.server.WriterDelay),
 		forcing: forcesFlush | commits, lazy: aborts | listsXacts,
 		flushing: s.start(), busy: -never, began: -never, ended: -never, nextForcing: 1, nextLazy: 1,
 	}
@@ -108,10 +123,19 @@ func (w *writer) commitTime() micros {
 	for i < len(w.ends) && (w.roles[i]&w.forcing == 0 || w.ends[i] <= w.flushing) {
 		i++
 	}
-	if w.nextForcing = i; i == len(w.ends) {
-		return never
+	t := w.slotTime()
+	if w.nextForcing = i; i < len(w.ends) {
+		t = min(t, w.times[i])
 	}
-	return max(w.busy, w.times[i])
+	return max(w.busy, t)
+}
+
+// slotTime returns when the next paced slot is made, if the WAL lasts until then.
+func (w *writer) slotTime() micros {
+	if t := micros(w.nextSlot) * w.pace; w.nextSlot < w.pacedSlots && t <= w.lastStamp() {
+		return t
+	}
+	return never
 }
 
 // roundTime returns when the WAL writer next runs, heeding the lazy records
@@ -143,6 +167,9 @@ func (w *writer) commitFlush(t micros) {
 	const golden = 0.6180339887
 	k := float64(w.flushes.count()+1) * golden
 	w.flush(w.insertedBy(t), t+w.latency*micros(0.5+k-math.Floor(k)))
+	for w.slotTime() <= t {
+		w.nextSlot++
+	}
 }
 
 func (w *writer) flush(goal xlog.LSN, done micros) {
@@ -207,7 +234,7 @@ func skipTo(t, period, limit micros) micros {
 	return t + period*micros(max(0, math.Floor(float64((limit-t)/period))))
 }
 
-// chooseLatency returns the mean time of a flush. It overwrites the schedule.
+// chooseLatency returns the mean time of a flush. It overwrites the schedule and its latency.
 func (s *schedule) chooseLatency(ctx context.Context) micros {
 	given := microsOf(s.server.FlushLatency)
 	switch {
@@ -219,11 +246,11 @@ func (s *schedule) chooseLatency(ctx context.Context) micros {
 	middle := func(a, b micros) micros { return micros(math.Sqrt(float64(a * b))) }
 	low, high := minLatency, maxLatency
 	for range bisectionSteps {
-		latency := middle(low, high)
-		if s.write(ctx, latency, 0.5); int64(s.flushes.count()) > s.server.Flushes {
-			low = latency
+		s.latency = middle(low, high)
+		if s.write(ctx, 0.5); int64(s.flushes.count()) > s.server.Flushes {
+			low = s.latency
 		} else {
-			high = latency
+			high = s.latency
 		}
 	}
 	return max(middle(low, high), given)

@@ -27,6 +27,8 @@ type Options struct {
 	// Against, if set, has the periods to compare. By must not be XID or Time.
 	Against     *Comparison
 	Compression bool // estimate what wal_compression would save
+	// CountsInCSV adds the columns of Changes. A table that loads the usual ones has no room for them.
+	CountsInCSV bool
 
 	// ReadNames, if set, reads the other sources of names again, into the new catalog of a
 	// count that starts again with more WAL around it.
@@ -87,7 +89,7 @@ func (c *Counter) readParts(ctx context.Context, a *reader.Archive, xact *transa
 	} else {
 		r, read, err = c.count(ctx, a, o)
 	}
-	r.selection, r.UnmatchedTables = chosen, chosen.unmatched
+	r.selection, r.UnmatchedTables, r.countsInCSV = chosen, chosen.unmatched, c.CountsInCSV
 	return r, read, err
 }
 

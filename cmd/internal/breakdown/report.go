@@ -67,6 +67,7 @@ type Report struct {
 	unfolded  int64 // the bytes of named relations whose table is not known
 
 	findingNamesTable bool
+	countsInCSV       bool
 }
 
 // SplitJSON implements render.LongJSON: there may be a row for each of millions

@@ -69,17 +69,18 @@ type buffer struct {
 	size   xlog.LSN
 	tags   []xlog.LSN // the end of each slot's page; zero if it is blank
 
-	source  *files // from which the writer takes the pages
+	source  *files // from which the writer takes the pages; if nil, it inserts zeros
 	staging []byte
 	filled  xlog.LSN // the next page to insert
 	blanked xlog.LSN // and to blank
+	highest xlog.LSN // that filled has been, since time can go back
 }
 
 const stagingSize = 256 << 10
 
 // newBuffer returns an empty ring of some size, for at most span of WAL.
-func newBuffer(source *files, size, span int64, mapped bool) (b *buffer, err error) {
-	b = &buffer{format: source.format, size: xlog.LSN(size), source: source, staging: make([]byte, stagingSize)}
+func newBuffer(format xlog.Format, source *files, size, span int64, mapped bool) (b *buffer, err error) {
+	b = &buffer{format: format, size: xlog.LSN(size), source: source, staging: make([]byte, stagingSize)}
 	// A ring that the WAL never wraps acts the same at any size.
 	used := min(size, int64(b.format.PageStart(xlog.LSN(span)))+int64(b.format.PageSize))
 	b.tags = make([]xlog.LSN, used/int64(b.format.PageSize))
@@ -114,7 +115,7 @@ func (b *buffer) write(r ring.Request) error {
 	if top < b.filled || r.Swept < b.blanked {
 		b.filled, b.blanked = 0, r.Swept
 	}
-	for page := max(b.blanked, b.filled-min(b.filled, b.size)); page < min(r.Swept, b.filled); page += b.pageSize() {
+	for page := max(b.blanked, b.filled-min(b.filled, b.size)); page < min(r.Swept, b.highest); page += b.pageSize() {
 		if b.holds(page) {
 			*b.tag(page) = 0
 		}
@@ -131,14 +132,16 @@ func (b *buffer) write(r ring.Request) error {
 		}
 		page = end
 	}
-	b.filled, b.blanked = top, r.Swept
+	b.filled, b.blanked, b.highest = top, r.Swept, max(b.highest, top)
 	return nil
 }
 
 func (b *buffer) insert(page, end xlog.LSN) error {
 	data := b.staging[:end-page]
-	if err := b.source.read(data, page); err != nil {
-		return err
+	if b.source != nil {
+		if err := b.source.read(data, page); err != nil {
+			return err
+		}
 	}
 	if _, err := b.WriteAt(data, int64(page%b.size)); err != nil {
 		return err
