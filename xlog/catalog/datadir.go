@@ -296,13 +296,21 @@ func (d *directoryReader) resolve(a *headerXID) {
 	if a.xid == 0 || a.hint != statusUnknown {
 		return
 	}
-	file, within := a.xid/xidsPerStatusFile, int(a.xid%xidsPerStatusFile)
+	if a.hint = d.statusOf(a.xid); a.hint == running {
+		a.hint = statusUnknown
+	}
+}
+
+// statusOf reads pg_xact, where a transaction that a crash cut off stays running.
+func (d *directoryReader) statusOf(xid xlog.XID) xactStatus {
+	file, within := xid/xidsPerStatusFile, int(xid%xidsPerStatusFile)
 	statuses, ok := d.statuses[file]
 	if !ok {
 		statuses, _ = fs.ReadFile(d.fsys, fmt.Sprintf("pg_xact/%04X", uint32(file)))
 		d.statuses[file] = statuses
 	}
-	if within/4 < len(statuses) {
-		a.hint = [...]xactStatus{statusUnknown, committed, aborted, statusUnknown}[statuses[within/4]>>(2*(within%4))&3]
+	if within/4 >= len(statuses) {
+		return statusUnknown
 	}
+	return [...]xactStatus{running, committed, aborted, statusUnknown}[statuses[within/4]>>(2*(within%4))&3]
 }

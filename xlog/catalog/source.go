@@ -116,6 +116,9 @@ func (c *Catalog) addDirectory(d *directoryReader) {
 				if r.inserter.hint == committed && !r.inserter.xid.Precedes(d.nextXID+ahead) {
 					r.inserter.xid = frozenXID
 				}
+				if r.deleter.xid != 0 && r.deleter.hint == statusUnknown {
+					r.deleter.hint = d.statusOf(r.deleter.xid)
+				}
 				kept := c.columns.addRow(xlog.TID{Block: ch.new.Block, Offset: uint16(n + 1)}, r)
 				if namesNeedIt := ch.catalog < pgAttribute; !kept && !namesNeedIt {
 					ch.detail.slots[n] = nil

@@ -193,6 +193,17 @@ func (r *rowVersion) concerns(d deletion) bool {
 	return d.at >= r.existed
 }
 
+// deleterCrashed reports whether a data directory's pg_xact has no outcome for a deleter that
+// was over before the last checkpoint, which would have written its commit there.
+func (k *rowHistories) deleterCrashed(r *rowVersion) bool {
+	if r.source == nil || r.deleter.hint != running {
+		return false
+	}
+	return slices.ContainsFunc(k.stretches, func(s *stretch) bool {
+		return s.first <= r.source.at && s.runningAt < r.fork() && s.endedBefore(r.deleter.xid)
+	})
+}
+
 func (k *rowHistories) resolveEnd(r *rowVersion) {
 	r.until = k.followedUntil(r)
 	header, witnessed := r.deleter, false
@@ -215,7 +226,7 @@ func (k *rowHistories) resolveEnd(r *rowVersion) {
 	case r.xmaxIsMulti && !witnessed:
 		r.until = 0
 		return
-	case header.xid == 0, header.hint == aborted:
+	case header.xid == 0, header.hint == aborted, k.deleterCrashed(r):
 		return
 	}
 	// The deleter may have committed in WAL that was not read.

@@ -362,6 +362,7 @@ func (h *ddlHistory) live(steps int) {
 		case n < 2:
 			h.run(s, "BEGIN")
 			h.alter(s)
+			other.SQL("SELECT pg_logical_emit_message(true, 'flush', '')")
 			drawn(h.random, h.server.Crash, h.server.Stop)()
 			h.server.Start()
 			s, other = h.server.Connect(), h.server.Connect()
@@ -563,12 +564,40 @@ func TestBuiltInTypesAreTheServers(t *testing.T) {
 			WHERE t.oid < 10000 AND t.typtype NOT IN ('c', 'p') AND coalesce(e.typtype, 'b') NOT IN ('c', 'p')`))
 		p := h.probe(s)[0]
 		h.server.Stop()
-		records := clonedRecords(t, h.server.WAL, start)
-		known, _ := h.learn(columnCase{end: records[len(records)-1].End}, records)
-		file := known.Files()[slices.IndexFunc(known.Files(), func(f xlog.Relation) bool { return f.FileNode == p.table.FileNode })]
-		var v columnVerdict
-		if v.table(known.Definition(file, p.at, p.xid), &p.table); len(v.wrong)+len(v.open) > 0 || len(p.table.Columns) < 140 {
-			t.Errorf("of %d types in %s, these are wrong: %q, and these unknown: %q", len(p.table.Columns), major, v.wrong, v.open)
+		if h.requireKnown(p, columnCase{from: start}); len(p.table.Columns) < 140 {
+			t.Errorf("only %d types were compared", len(p.table.Columns))
 		}
+	}
+}
+
+// An ALTER that a crash cut off leaves tuples of which neither a hint bit nor pg_xact says that it aborted.
+func TestColumnsAfterACrashedAlter(t *testing.T) {
+	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, "17")}
+	s := h.server.Connect()
+	s.SQL("%s; CREATE TABLE one (id int, note text)", describingSQL)
+	s.SQL("BEGIN; ALTER TABLE one RENAME note TO remark")
+	h.server.SQL("CHECKPOINT")
+	h.server.Crash()
+	h.server.Start()
+	s = h.server.Connect()
+	start := h.redo(s)
+	h.sources = []columnSource{{dir: h.copyCatalogs(s)}}
+	p := h.probe(s)[0]
+	h.server.Stop()
+	h.requireKnown(p, columnCase{sources: []int{0}, from: start})
+}
+
+// requireKnown checks one probe, on the WAL from the case's start to the end.
+func (h *ddlHistory) requireKnown(p columnProbe, c columnCase) {
+	records := clonedRecords(h.t, h.server.WAL, c.from)
+	c.end = records[len(records)-1].End
+	known, _ := h.learn(c, records)
+	i := slices.IndexFunc(known.Files(), func(f xlog.Relation) bool { return f.FileNode == p.table.FileNode })
+	if i < 0 {
+		h.t.Fatalf("the file of %s is not known", p.table.Name)
+	}
+	var v columnVerdict
+	if v.table(known.Definition(known.Files()[i], p.at, p.xid), &p.table); len(v.wrong)+len(v.open) > 0 {
+		h.t.Errorf("on %d, these are wrong: %q, and these unknown: %q", h.server.Major, v.wrong, v.open)
 	}
 }
