@@ -32,6 +32,11 @@ func commands() []*cli.Command {
 		findCommand(),
 		namesCommand(),
 
+		// Giving rows back.
+		rowsCommand(),
+		undoCommand(),
+		pageCommand(),
+
 		// Measuring.
 		benchCommand(),
 		captureCommand(),

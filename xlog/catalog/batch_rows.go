@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/walsift/walsift/xlog"
@@ -17,7 +18,7 @@ func (b *Batch) addImages(r *xlog.Record) (found catalogKind) {
 		if !block.HasImage || block.Fork != xlog.MainFork && block.Fork != xlog.InitFork {
 			continue
 		}
-		otherSystemFile := rel.FileNode < xlog.FirstUserOID && catalogOfOID(rel.FileNode) == notCatalog
+		otherSystemFile := rel.FileNode < xlog.FirstUserOID && b.catalogOfOID(rel.FileNode) == notCatalog
 		if _, done := b.classified[rel]; done || otherSystemFile {
 			continue
 		}
@@ -27,7 +28,7 @@ func (b *Batch) addImages(r *xlog.Record) (found catalogKind) {
 		if b.restorer.Restore(b.page, &block.Image) != nil {
 			continue
 		}
-		switch kind, final := classifyPage(b.page, r.Version, rel); {
+		switch kind, final := b.classifyPage(b.page, r.Version, rel); {
 		case kind == toastTable:
 			b.keepFileKind(r, opChunkSeen, rel)
 		case kind != notCatalog:
@@ -70,11 +71,11 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 	userTable := &b.userTables[block.Relation.FileNode%xlog.OID(len(b.userTables))]
 	switch rmgr.OpOf(r) {
 	case rmgr.OpHeapUpdate, rmgr.OpHeapUpdateInit, rmgr.OpHeapHotUpdate, rmgr.OpHeapHotUpdateInit:
-		if *userTable == block.Relation && imaged == notCatalog {
+		if *userTable == block.Relation && imaged == notCatalog && !changesKey(r) {
 			return nil
 		}
 	case rmgr.OpHeapInsert, rmgr.OpHeapInsertInit:
-		if imaged == notCatalog && isUsersInsert(r, block) {
+		if imaged == notCatalog && b.isUsersInsert(r, block) {
 			return nil
 		}
 	case rmgr.OpHeapMultiInsert, rmgr.OpHeapMultiInsertInit, rmgr.OpHeapDelete, rmgr.OpHeapInplace:
@@ -98,13 +99,11 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 		}
 	case *rmgr.HeapUpdate:
 		if ch := b.addRow(r, opUpdate, block, p.NewOffset, &p.Tuple, int(p.Prefix)+int(p.Suffix), imaged); ch != nil {
-			ch.old, ch.prefix, ch.suffix = xlog.TID{Block: block.Number, Offset: p.OldOffset}, p.Prefix, p.Suffix
-			if old := r.Block(1); old != nil {
-				ch.old.Block = old.Number
-			}
+			ch.old, ch.prefix, ch.suffix = oldPlace(r, p), p.Prefix, p.Suffix
 		} else if p.Tuple.Data != nil && block.Relation.FileNode >= xlog.FirstUserOID {
 			*userTable = block.Relation
 		}
+		b.addColumnDrop(r, block, p)
 	case *rmgr.HeapDelete:
 		// Every delete is kept, since nothing in the record tells a rewritten catalog
 		// from a user's table.
@@ -124,14 +123,23 @@ func (b *Batch) addHeap(r *xlog.Record) error {
 	return err
 }
 
+// oldPlace returns where the version that an update replaces lies.
+func oldPlace(r *xlog.Record, p *rmgr.HeapUpdate) xlog.TID {
+	return xlog.TID{Block: cmp.Or(r.Block(1), r.Block(0)).Number, Offset: p.OldOffset}
+}
+
 // isUsersInsert spares most inserts their decoding: those that are well formed, and whose
 // number of columns no catalog or TOAST table has.
-func isUsersInsert(r *xlog.Record, block *xlog.Block) bool {
+func (b *Batch) isUsersInsert(r *xlog.Record, block *xlog.Block) bool {
 	const mainSize, flagsAt, tupleHeaderSize = 3, 2, 5
 	if len(r.Main) != mainSize || len(block.Data) < tupleHeaderSize || rmgr.InsertFlags(r.Main[flagsAt])&rmgr.InsertOnToastRelation != 0 {
 		return false
 	}
 	header := rmgr.HeapTuple{InfoMask2: binary.LittleEndian.Uint16(block.Data)}
+	if b.columns {
+		size := len(block.Data) - tupleHeaderSize - (int(block.Data[4]) - rmgr.TupleHeaderSize)
+		return b.catalogOfShape(r.Version, block.Relation, header.ColumnCount(), size) == notCatalog
+	}
 	return catalogOfWidth(r.Version, block.Relation, header.ColumnCount()) == notCatalog
 }
 
@@ -141,7 +149,7 @@ func isUsersInsert(r *xlog.Record, block *xlog.Block) bool {
 func (b *Batch) addRow(r *xlog.Record, op operation, block *xlog.Block, offset uint16, t *rmgr.HeapTuple, shared int, imaged catalogKind) *change {
 	kind, columns := imaged, row(nil)
 	if columns = t.Columns(); columns != nil {
-		kind = catalogOfWidth(r.Version, block.Relation, t.ColumnCount())
+		kind = b.catalogOfShape(r.Version, block.Relation, t.ColumnCount(), shared+len(columns))
 		if kind == toastTable {
 			switch could, likely := columns.chunk(t.InfoMask); {
 			case op != opInsert:

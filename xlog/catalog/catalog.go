@@ -28,6 +28,10 @@ type Options struct {
 	// a database.
 	OnCommit func(Commit)
 
+	// OnDropColumn is called for each commit of a transaction that dropped a column. It
+	// does not need Columns, as [Catalog.DroppedColumns] does to say which.
+	OnDropColumn func(commit xlog.LSN)
+
 	// ForgetTransient saves the memory of files that were deleted by the
 	// transaction that created them. Such files then have no name.
 	ForgetTransient bool
@@ -36,6 +40,10 @@ type Options struct {
 	// with a name is deleted, the catalog hands it to OnForget and then drops it, so
 	// that Lookup and Files do not know it any more. DROP DATABASE deletes files too.
 	OnForget func(Forgotten)
+
+	// Columns has the catalog follow columns, types and keys too, for
+	// [Catalog.Definition]. Its batches must then come from [Catalog.NewBatch].
+	Columns bool
 }
 
 // Catalog holds what has been learnt. It is not safe for concurrent use.
@@ -66,8 +74,11 @@ type Catalog struct {
 	tracker          txn.Tracker[*transaction]
 	endings          endings
 	deleting         []xlog.Relation // by the commit or abort that is being applied
-	dataDirectory    []change        // its pages, in order, until the WAL reaches them
+	dataDirectory    []change        // its pages and the schema files, in order, until the WAL reaches them
 	single           *Batch          // for Add
+
+	columns      *rowHistories // nil without Options.Columns
+	invalidating bool          // the commit that is being applied has invalidation messages
 }
 
 // New returns a catalog that knows only the system catalogs' original files.
@@ -84,8 +95,13 @@ func New(o Options) *Catalog {
 		classOf:     map[xlog.OID]xlog.Relation{},
 	}
 	c.tracker.OnEnd = c.end
+	if o.Columns {
+		c.columns = newRowHistories()
+	}
 	return c
 }
+
+func (c *Catalog) followed() followed { return followed{columns: c.options.Columns} }
 
 // Notes returns sentences about whatever could not be used in a data directory or
 // a list. They are meant for the user.

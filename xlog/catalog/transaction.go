@@ -12,11 +12,12 @@ import (
 type transaction struct {
 	// active means that one of its records was read. Otherwise it is known only from
 	// a tuple's header, and may have ended before the WAL starts.
-	active    bool
-	tuples    []*tuple // to look at again when it ends
-	created   []xlog.Relation
-	locked    map[objectKey]struct{}
-	databases []xlog.OID // that it dropped
+	active      bool
+	dropsColumn bool
+	tuples      []*tuple // to look at again when it ends
+	created     []xlog.Relation
+	locked      map[objectKey]struct{}
+	databases   []xlog.OID // that it dropped
 }
 
 func (t *transaction) touch(tp *tuple) { t.tuples = append(t.tuples, tp) }
@@ -24,6 +25,7 @@ func (t *transaction) touch(tp *tuple) { t.tuples = append(t.tuples, tp) }
 func (t *transaction) include(sub *transaction) {
 	t.tuples = append(t.tuples, sub.tuples...)
 	t.created = append(t.created, sub.created...)
+	t.dropsColumn = t.dropsColumn || sub.dropsColumn
 	t.databases = append(t.databases, sub.databases...)
 	for key := range sub.locked {
 		t.lock(key)
@@ -71,6 +73,12 @@ func (t *tuple) awaits(xid xlog.XID) bool { return t.awaited[0] == xid || t.awai
 // that its commit or abort lists.
 func (c *Catalog) end(e *txn.Ending[*transaction]) {
 	deleted := c.deleting
+	if c.columns != nil {
+		changedCatalog := c.invalidating || e.Value != nil || len(e.Subtransactions) > 0
+		if c.invalidating = false; changedCatalog && e.Outcome == txn.Committed {
+			c.columns.noteCommit(e.LSN, e.XID, e.Subxacts)
+		}
+	}
 	if e.Value == nil && len(e.Subtransactions)+len(deleted) == 0 {
 		return // as nearly all do
 	}
@@ -158,6 +166,9 @@ func (c *Catalog) bindByLocks(t *transaction, dropped []xlog.Relation) {
 }
 
 func (c *Catalog) report(t *transaction, dropped []xlog.Relation) {
+	if t.dropsColumn && c.options.OnDropColumn != nil {
+		c.options.OnDropColumn(c.now)
+	}
 	if c.options.OnCommit == nil || len(t.created)+len(dropped)+len(t.databases) == 0 {
 		return
 	}

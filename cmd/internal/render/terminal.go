@@ -42,6 +42,9 @@ func Safe(s string) string {
 // AppendSafe appends text escaped as by [Safe], but keeps newlines and tabs.
 func AppendSafe(dst, text []byte) []byte { return appendSafe(dst, text, true) }
 
+// AppendSafeLine appends text escaped as by [Safe].
+func AppendSafeLine(dst, text []byte) []byte { return appendSafe(dst, text, false) }
+
 func appendSafe(dst, text []byte, keepLayout bool) []byte {
 	start := 0
 	for i := 0; i < len(text); {
@@ -52,7 +55,7 @@ func appendSafe(dst, text []byte, keepLayout bool) []byte {
 			continue
 		}
 		r, n := utf8.DecodeRune(text[i:])
-		if n == 1 || steersTerminal(r) {
+		if n == 1 || SteersTerminal(r) {
 			dst = append(dst, text[start:i]...)
 			for _, b := range text[i : i+n] {
 				dst = append(dst, '\\', 'x', hexDigits[b>>4], hexDigits[b&15])
@@ -68,7 +71,8 @@ func isLayout(c byte) bool { return c == '\n' || c == '\t' }
 
 const hexDigits = "0123456789abcdef"
 
-func steersTerminal(r rune) bool {
+// SteersTerminal reports whether a character is a control code, breaks the line or changes the writing direction.
+func SteersTerminal(r rune) bool {
 	breaksLine := r == '\u2028' || r == '\u2029'
 	return unicode.IsControl(r) || breaksLine || unicode.Is(unicode.Bidi_Control, r)
 }

@@ -4,20 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"strconv"
 
 	"github.com/walsift/walsift/reader/internal/readpath"
+	"github.com/walsift/walsift/reader/internal/scratch"
 	"github.com/walsift/walsift/reader/internal/sniff"
 )
 
 // tempFile holds a copy of all the input that cannot be read twice or out of
 // order, such as a pipe. It is created when it is first needed.
 type tempFile struct {
-	file    *os.File
-	size    int64
-	hasName bool // the system would not remove the file while it was open
+	file *scratch.File
+	size int64
 }
 
 // tempBlock is the unit of copying. Each copy starts on a multiple of it, which
@@ -26,11 +25,9 @@ const tempBlock = 64 << 10
 
 func (t *tempFile) create() (err error) {
 	if t.file == nil {
-		if t.file, err = os.CreateTemp("", "walsift-*"); err != nil {
-			return fmt.Errorf("cannot make a temporary file (TMPDIR chooses where): %w", err)
+		if t.file, err = scratch.Create(); err != nil {
+			return err
 		}
-		// Once it has no name, the file disappears even if the process is killed.
-		t.hasName = os.Remove(t.file.Name()) != nil
 	}
 	return nil
 }
@@ -47,7 +44,7 @@ func (t *tempFile) add(r io.Reader, limit int64, decrypted bool) (copied *extent
 	if err := t.create(); err != nil {
 		return nil, nil, err
 	}
-	if decrypted && t.hasName {
+	if decrypted && t.file.HasName {
 		return nil, nil, errNamedTemp
 	}
 	copied = &extent{offset: (t.size + tempBlock - 1) &^ (tempBlock - 1), decrypted: decrypted}
@@ -79,7 +76,7 @@ func (t *tempFile) open(m readpath.Method) (readpath.File, error) {
 	switch {
 	case m == readpath.Pread:
 		return section{io.NewSectionReader(t.file, 0, t.size), io.NopCloser(nil)}, nil
-	case t.hasName:
+	case t.file.HasName:
 		return readpath.Open(t.file.Name(), m)
 	case runtime.GOOS == "linux":
 		return readpath.Open("/proc/self/fd/"+strconv.Itoa(int(t.file.Fd())), m)
@@ -87,16 +84,4 @@ func (t *tempFile) open(m readpath.Method) (readpath.File, error) {
 	return nil, fmt.Errorf("on this system only pread can read the temporary copy of a stream or a compressed tar: %w", errors.ErrUnsupported)
 }
 
-func (t *tempFile) close() error {
-	if t.file == nil {
-		return nil
-	}
-	err := t.file.Close()
-	if errors.Is(err, os.ErrClosed) {
-		return nil
-	}
-	if t.hasName {
-		err = errors.Join(err, os.Remove(t.file.Name()))
-	}
-	return err
-}
+func (t *tempFile) close() error { return t.file.Close() }

@@ -29,6 +29,7 @@ var publicPackages = map[string][]string{
 	"reader/verify": {"xlog", "xlog/rmgr", "xlog/txn", "reader"},
 	"reader/s3":     {"reader"},
 	"reader/ring":   {"xlog", "xlog/rmgr", "reader"},
+	"reader/rows":   {"xlog", "xlog/rmgr", "xlog/page", "xlog/txn", "xlog/catalog", "reader"},
 	"stats":         {"xlog", "xlog/rmgr", "xlog/txn"},
 }
 
