@@ -64,13 +64,11 @@ func readNameSources(c *cli.Context, of xlog.Format, known *catalog.Catalog) err
 
 func loadNames(c *cli.Context, of xlog.Format, known *catalog.Catalog) error {
 	known.ConvertNames(names.Convert)
-	if dir := c.String("pgdata"); c.IsSet("pgdata") {
-		fsys, err := openDirectory(c, dir)
-		if err == nil {
-			err = known.ReadDataDirectory(fsys, of)
-		}
-		if err != nil {
-			return fmt.Errorf("--pgdata %s: %w", dir, err)
+	if fsys, err := dataDirectory(c); err != nil {
+		return err
+	} else if fsys != nil {
+		if err := known.ReadDataDirectory(fsys, of); err != nil {
+			return fmt.Errorf("--pgdata %s: %w", c.String("pgdata"), err)
 		}
 	}
 	for _, path := range c.StringSlice("names") {

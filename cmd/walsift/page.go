@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -91,12 +90,16 @@ func runPage(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	backup, err := dataDirectory(c)
+	if err != nil {
+		return err
+	}
 	var history pagereport.History
 	result, err := rows.ReadPage(c.Context, in.archive, rows.PageOptions{
-		File: file, Block: block, Scan: in.scan, OnMalformed: in.reportMalformed, DataDirectory: dataDirectory(c), OnStep: history.Add,
+		File: file, Block: block, Scan: in.scan, OnMalformed: in.reportMalformed, DataDirectory: backup, OnStep: history.Add,
 	})
 	ending := in.finish(c, result.WAL, err)
-	if _, inWAL := errors.AsType[*reader.Error](err); err != nil && !inWAL {
+	if in.isTrouble(err) {
 		return ending
 	}
 	switch format := c.String("format"); {

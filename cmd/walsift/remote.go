@@ -49,7 +49,7 @@ func refuseSecretsInURLs(args []string) error {
 }
 
 // bucketFlags are the options whose value may be in a bucket.
-var bucketFlags = []string{"path", "pgdata", "names"}
+var bucketFlags = []string{"path", "pgdata", "names", "schema"}
 
 // refuseBucketsInFlags keeps a URL from being taken for a directory named "s3:".
 func refuseBucketsInFlags(settings []getopt.Setting) error {

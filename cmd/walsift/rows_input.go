@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"runtime/debug"
 	"slices"
 
@@ -94,12 +93,23 @@ func openReplay(c *cli.Context, own ...string) (*input, error) {
 	return in, nil
 }
 
+// isTrouble reports whether a pass ended otherwise than at the end of WAL or at a fault in it.
+// No answer may then be given.
+func (in *input) isTrouble(err error) bool {
+	_, inWAL := errors.AsType[*reader.Error](err)
+	return err != nil && !inWAL || in.inv.remotes.failure() != nil
+}
+
 // dataDirectory returns --pgdata, or nil.
-func dataDirectory(c *cli.Context) fs.FS {
+func dataDirectory(c *cli.Context) (fs.FS, error) {
 	if !c.IsSet("pgdata") {
-		return nil
+		return nil, nil
 	}
-	return os.DirFS(c.String("pgdata"))
+	fsys, err := openDirectory(c, c.String("pgdata"))
+	if err != nil {
+		return nil, fmt.Errorf("--pgdata %s: %w", c.String("pgdata"), err)
+	}
+	return fsys, nil
 }
 
 // rowsQuery is the input of rows or undo, after the first pass.
@@ -166,8 +176,10 @@ func (q *rowsQuery) readSelection(c *cli.Context, o *rows.Options) (err error) {
 	return err
 }
 
-func (q *rowsQuery) start(c *cli.Context, o rows.Options) error {
-	o.DataDirectory = dataDirectory(c)
+func (q *rowsQuery) start(c *cli.Context, o rows.Options) (err error) {
+	if o.DataDirectory, err = dataDirectory(c); err != nil {
+		return err
+	}
 	if !o.Since.IsZero() {
 		if err := q.stepBack(c, &o); err != nil {
 			return err
@@ -175,12 +187,14 @@ func (q *rowsQuery) start(c *cli.Context, o rows.Options) error {
 	}
 	o.Scan, o.OnMalformed = q.scan, q.reportMalformed
 	q.reader = rows.NewReader(q.archive, o)
-	err := q.prepareNames(c, q.reader.Catalog())
-	if err != nil {
+	if err := q.prepareNames(c, q.reader.Catalog()); err != nil {
 		return err
 	}
 	q.survey, err = q.reader.Survey(c.Context)
 	debug.SetGCPercent(10) // from here on most of the heap is pages, which cost the collector nothing
+	if failure := q.inv.remotes.failure(); failure != nil {
+		return failure
+	}
 	if stop, inWAL := errors.AsType[*reader.Error](err); inWAL {
 		q.status = max(q.status, statusOf(stop)) // the second pass returns it again
 	} else if err != nil {
@@ -284,7 +298,7 @@ func unknownTable(c *cli.Context, known *catalog.Catalog, text string) error {
 // is unknown and what would help, and returns the error to end the command with.
 func (q *rowsQuery) conclude(c *cli.Context, tally *rowtext.Tally, err error) error {
 	ending := q.finish(c, q.survey.WAL, err)
-	if _, inWAL := errors.AsType[*reader.Error](err); err != nil && !inWAL {
+	if q.isTrouble(err) {
 		return ending
 	}
 	if text := tally.Partial(); text != "" {

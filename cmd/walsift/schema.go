@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/urfave/cli/v2"
 
@@ -55,13 +54,13 @@ func readSchemaFile(c *cli.Context, path string, of xlog.Format, known *catalog.
 	if kept, ok := c.App.Metadata[key].(*bytes.Buffer); ok {
 		return known.ReadSchema(bytes.NewReader(kept.Bytes()), of)
 	}
-	f, err := os.Open(path)
+	f, err := openFile(c, path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
 	text := names.AsUTF8(f)
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+	if info, err := statPath(c, path); err != nil || !info.Mode().IsRegular() {
 		kept := new(bytes.Buffer)
 		c.App.Metadata[key], text = kept, io.TeeReader(text, kept)
 	}

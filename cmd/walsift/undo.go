@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/walsift/walsift/cmd/internal/cmdline"
 	"github.com/walsift/walsift/cmd/internal/undo"
-	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/reader/rows"
 	"github.com/walsift/walsift/xlog"
 )
@@ -58,7 +56,7 @@ func writeScript(c *cli.Context, o rows.Options, forwards bool) error {
 	})
 	defer script.Close()
 	err = script.Read(c.Context)
-	if _, inWAL := errors.AsType[*reader.Error](err); err != nil && !inWAL {
+	if q.isTrouble(err) {
 		return err
 	}
 	q.progress.stop()

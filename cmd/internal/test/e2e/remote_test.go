@@ -87,6 +87,20 @@ func TestBucketEqualsDiskInMinIO(t *testing.T) {
 	}
 }
 
+func TestBucketGivesRows(t *testing.T) {
+	t.Parallel()
+	dir, err := filepath.Abs(shopFixture)
+	check(t, err)
+	b := mockBucket(t)
+	url := b.upload("shop", dir)
+	for _, command := range []string{"rows --format=jsonl", "undo --xid=771"} {
+		if r := b.equalsDisk(t, append(strings.Fields(command), url, "--schema", url+"/shop.schema")...); r.Stdout == "" {
+			t.Errorf("%s prints nothing: %s", command, r.Stderr)
+		}
+	}
+	b.equalsDisk(t, "page", url, "--relation=base/16384/16567", "--block=0").OK(t)
+}
+
 func TestBucketGivesNames(t *testing.T) {
 	t.Parallel()
 	s := pgtest.Start(t, "18")
@@ -123,6 +137,7 @@ func TestBucketFailureIsNeverAVerdict(t *testing.T) {
 		{"promotion-18", "dump --skip-damage -r XLOG"}, {"promotion-18", "dump --stats --shard=1/2 --skip-damage"},
 		{"promotion-18", "stats --since=2020-01-01 --skip-damage --format=html"}, {"promotion-18", "find --since=2020-01-01"},
 		{"promotion-18", "replay --no-timings"}, {"promotion-18", "dump --skip-damage --output=out"}, {"promotion-18", "slice --out=out"},
+		{"incident-18", "undo --partial --since=2020-01-01"}, {"incident-18", "rows --since=2020-01-01 --output=out"},
 	} {
 		t.Run(c.command, func(t *testing.T) {
 			t.Parallel()

@@ -58,6 +58,9 @@ func OpenBackup(fsys fs.FS, of xlog.Format) (*Backup, error) {
 	b := &Backup{fsys: fsys, version: of.Version, Checksums: le.Uint32(control[checksumsAt:]) != 0}
 	b.LogsHints = b.Checksums || control[logHintsAt] != 0
 
+	if !readsInParts(fsys) {
+		return b, errors.New("its files can only be read whole, as in a bucket; copy it to a disk")
+	}
 	label, err := fs.ReadFile(fsys, "backup_label")
 	_, noServer := fs.Stat(fsys, "postmaster.pid")
 	switch {
@@ -70,6 +73,16 @@ func OpenBackup(fsys fs.FS, of xlog.Format) (*Backup, error) {
 	}
 	b.Start, b.Timeline = xlog.LSN(le.Uint64(control[redoAt:])), xlog.Timeline(le.Uint32(control[timelineAt:]))
 	return b, nil
+}
+
+func readsInParts(fsys fs.FS) bool {
+	f, err := fsys.Open("global/pg_control")
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	_, ok := f.(io.ReaderAt)
+	return ok
 }
 
 func (b *Backup) readLabel(label string) error {
