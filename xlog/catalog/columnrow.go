@@ -279,21 +279,21 @@ func (r row) dataType(l *layout) *typeValue {
 }
 
 // setKind takes typtype, and typelem, typbasetype and typrelid.
-func (t *typeValue) setKind(letter byte, isArray bool, element, base, relation xlog.OID) {
+func (v *typeValue) setKind(letter byte, isArray bool, element, base, relation xlog.OID) {
 	switch letter {
 	case 'd':
-		t.kind, t.from = DomainType, base
+		v.kind, v.from = DomainType, base
 	case 'c':
-		t.kind, t.from = CompositeType, relation
+		v.kind, v.from = CompositeType, relation
 	case 'e':
-		t.kind = EnumType
+		v.kind = EnumType
 	case 'r':
-		t.kind = RangeType
+		v.kind = RangeType
 	case 'm':
-		t.kind = MultirangeType
+		v.kind = MultirangeType
 	default:
-		if t.kind = BaseType; isArray {
-			t.kind, t.from = ArrayType, element
+		if v.kind = BaseType; isArray {
+			v.kind, v.from = ArrayType, element
 		}
 	}
 }

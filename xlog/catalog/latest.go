@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/walsift/walsift/xlog"
@@ -21,14 +22,13 @@ func (c *Catalog) Latest(d *Definition) *Definition {
 	v := c.view(d.File.Database, 1<<63-1)
 	v.latest, v.since = true, d.at
 	h := v.history(pgClass, d.OID)
-	if h == nil {
-		return latest
-	}
 	r := v.row(h)
-	if r == nil {
-		if !latest.Dropped {
-			latest.Doubt = v.doubt(h)
-		}
+	switch {
+	case r == nil && latest.Dropped:
+		latest.Columns = d.Columns
+		return latest
+	case r == nil:
+		latest.Doubt = cmp.Or(d.Doubt, v.doubt(h))
 		return latest
 	}
 	class := valueOf[*classValue](r)
