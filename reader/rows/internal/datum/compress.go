@@ -23,6 +23,9 @@ func expand(dst, b []byte) ([]byte, bool) {
 	if le.Uint32(b)>>30 == methodLZ4 {
 		measure, decode = measureLZ4, func(dst, src []byte) (int, error) { return lz4.UncompressBlock(src, dst) }
 	}
+	if size == 0 { // No server compresses an empty value, and the lz4 decoder faults on a nil buffer.
+		return dst, false
+	}
 	if size > cap(dst)-len(dst) {
 		// The size is only a claim, so memory is not spent on it until the stream bears it out.
 		if measure(b[4:]) != int64(size) {
