@@ -12,12 +12,14 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/walsift/walsift/cmd/internal/cmdline"
+	"github.com/walsift/walsift/cmd/internal/export"
 	"github.com/walsift/walsift/cmd/internal/outfile"
 	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/cmd/internal/waldump"
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/stats"
 	"github.com/walsift/walsift/xlog"
+	"github.com/walsift/walsift/xlog/catalog"
 )
 
 func dumpCommand() *cli.Command {
@@ -33,6 +35,7 @@ func dumpCommand() *cli.Command {
 			"walsift dump $PGDATA --stats=record",
 			"walsift dump /archive --since '2026-10-01 14:00' --until '2026-10-01 14:05'",
 			"# one of five jobs that export an archive for DuckDB or Spark\nwalsift dump /archive --format parquet --shard 2/5 --output wal-2.parquet",
+			"# add the time and the table of each record\nwalsift dump /archive --format csv --with time,table --pgdata /backups/base",
 			"# print records as the server writes them\nwalsift dump $PGDATA --follow"),
 		Flags: slices.Concat(inputFlags(), filterFlags(), windowFlags(), []cli.Flag{
 			&cli.BoolFlag{Name: "bkp-details", Aliases: []string{"b"}, Usage: "print each block reference on its own line, with details of its page image"},
@@ -55,6 +58,9 @@ type dump struct {
 	out   io.Writer
 	pages *outfile.Dir // for --save-fullpage
 	mode  compatMode
+
+	extras export.Extras    // for --with
+	names  *catalog.Catalog // for --with table
 }
 
 // compatMode is all that differs when the program is called pg_waldump: how the input

@@ -14,20 +14,21 @@ import (
 	"github.com/walsift/walsift/reader"
 )
 
-// exportFlags declares dump's options that choose a format, a file and a shard.
+// exportFlags declares dump's options that choose a format, its columns, a file and a shard.
 func exportFlags() []cli.Flag {
-	return []cli.Flag{
+	return append([]cli.Flag{
 		cmdline.FormatFlag(string(export.JSONL), string(export.CSV), string(export.Parquet)),
 		&cli.BoolFlag{Name: "per-block", Usage: "with --format, write one row for each block reference instead of each record"},
 		&cli.StringFlag{Name: "output", Usage: "write to a new `FILE`, which appears only once it is complete"},
 		&cli.StringFlag{Name: "shard", Usage: "split the input into N parts and read only part K, given as `K/N`"},
-	}
+		cmdline.ListFlag("with", "with --format, add the columns in `LIST`: time, table, cluster", "", string(export.Time), string(export.Table), string(export.Cluster)),
+	}, namesFlags()...)
 }
 
 // write prints the shard and the window of time asked for, to --output if given.
 func (d *dump) write() (reader.Summary, error) {
 	shard, err := cmdline.Value(d.c, "shard", subset.ParseShard)
-	if err = cmp.Or(err, d.checkExportFlags()); err != nil {
+	if err = cmp.Or(err, d.checkExportFlags(), d.parseExtras()); err != nil {
 		return reader.Summary{}, err
 	}
 	if !d.c.IsSet("output") {
@@ -74,6 +75,9 @@ func (d *dump) checkExportFlags() error {
 // writeShard writes all of the input if the shard is zero.
 func (d *dump) writeShard(shard subset.Shard) (reader.Summary, error) {
 	whole := d.scan.Range
+	if err := d.learnNames(); err != nil {
+		return reader.Summary{}, err
+	}
 	if shard.N > 0 {
 		d.scan.Range = shard.Range(d.archive, whole)
 		start, end := d.archive.Bounds()
@@ -111,8 +115,9 @@ func (d *dump) writeFormat() (reader.Summary, error) {
 		debug.SetGCPercent(25) // or the heap would be twice a row group, and all that waits for it
 	}
 	d.noteMissingPayloads("record types, descriptions or fields")
+	defer d.noteUnconvertedNames()
 	return export.Write(d.c.Context, d.out, d.archive, d.scan, export.Options{
 		Format: export.Format(format), PerBlock: d.c.Bool("per-block"), Location: localZone(), Terminal: isTerminal(d.out),
-		OnMalformed: d.reportMalformed,
+		With: d.extras, Names: d.names, OnMalformed: d.reportMalformed,
 	})
 }

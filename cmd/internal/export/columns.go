@@ -3,20 +3,24 @@ package export
 import (
 	"strconv"
 
+	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/rmgr"
 )
 
-// jsonColumns writes the columns that come from a record's framing as JSON.
+// framingColumns writes the columns that come from a record's framing, as JSON or CSV.
 // Neighbouring records repeat most of that text, so runs of it are remembered
 // and copied whole.
-type jsonColumns struct {
+type framingColumns struct {
+	csv bool
+
 	positions memo[[3]xlog.LSN] // but for the last four digits of each
 	digitsAt  [3]int            // where those go
 	xids      [32]memo[xlog.XID]
 	shapes    [128]memo[shape]
 	files     [32]memo[file]
 	lengths   [32]memo[[2]int]
+	scratch   []byte
 }
 
 // memo is the text last made for a key. It has none at first.
@@ -37,8 +41,25 @@ type file struct {
 	idFork   uint32
 }
 
-// appendOpening opens a row, and fills it up to the description's first quote.
-func (c *jsonColumns) appendOpening(b []byte, r *xlog.Record) []byte {
+// either returns the punctuation of the format.
+func (c *framingColumns) either(json, csv string) string {
+	if c.csv {
+		return csv
+	}
+	return json
+}
+
+// quoted returns JSON as the format holds it, less the quotes around a CSV field.
+func (c *framingColumns) quoted(json []byte) []byte {
+	if !c.csv {
+		return json
+	}
+	c.scratch = append(c.scratch[:0], json...)
+	return render.AppendCSVQuoted(json[:0], c.scratch)
+}
+
+// appendOpening opens a row, and fills it up to the description: in JSON, with its first quote.
+func (c *framingColumns) appendOpening(b []byte, r *xlog.Record) []byte {
 	b = c.appendPositions(b, r)
 
 	xid := &c.xids[r.XID%xlog.XID(len(c.xids))]
@@ -51,29 +72,29 @@ func (c *jsonColumns) appendOpening(b []byte, r *xlog.Record) []byte {
 	m := &c.shapes[(s.length+s.kind>>1+s.kind>>8)%uint32(len(c.shapes))]
 	if m.key != s || m.text == nil {
 		name, _ := rmgr.Name(r.Version, r.Rmgr, r.Info)
-		t := append(append(m.text[:0], `,"resource_manager":"`...), r.Rmgr.String()...)
-		t = append(append(t, `","record_type":"`...), name...)
-		t = appendNumber(append(t, `","record_length":`...), s.length)
-		t = appendNumber(append(t, `,"main_data_length":`...), s.main)
-		t = appendNumber(append(t, `,"fpi_length":`...), s.images)
-		m.key, m.text = s, append(t, `,"description":"`...)
+		t := append(append(m.text[:0], c.either(`,"resource_manager":"`, ",")...), r.Rmgr.String()...)
+		t = append(append(t, c.either(`","record_type":"`, ",")...), name...)
+		t = appendNumber(append(t, c.either(`","record_length":`, ",")...), s.length)
+		t = appendNumber(append(t, c.either(`,"main_data_length":`, ",")...), s.main)
+		t = appendNumber(append(t, c.either(`,"fpi_length":`, ",")...), s.images)
+		m.key, m.text = s, append(t, c.either(`,"description":"`, ",")...)
 	}
 	return append(b, m.text...)
 }
 
-func (c *jsonColumns) appendPositions(b []byte, r *xlog.Record) []byte {
+func (c *framingColumns) appendPositions(b []byte, r *xlog.Record) []byte {
 	const last4 = 0xFFFF
 	m := &c.positions
 	short := min(uint32(r.LSN), uint32(r.End), uint32(r.Prev)) <= last4 // then there may be fewer than four digits
 	samePrefixes := m.key[0] == r.LSN|last4 && m.key[1] == r.End|last4 && m.key[2] == r.Prev|last4
 	if short || !samePrefixes {
-		t := r.LSN.Append(append(m.text[:0], `{"start_lsn":"`...))
+		t := r.LSN.Append(append(m.text[:0], c.either(`{"start_lsn":"`, "")...))
 		c.digitsAt[0] = len(t) - 4
-		t = r.End.Append(append(t, `","end_lsn":"`...))
+		t = r.End.Append(append(t, c.either(`","end_lsn":"`, ",")...))
 		c.digitsAt[1] = len(t) - 4
-		t = r.Prev.Append(append(t, `","prev_lsn":"`...))
+		t = r.Prev.Append(append(t, c.either(`","prev_lsn":"`, ",")...))
 		c.digitsAt[2] = len(t) - 4
-		m.key, m.text = [3]xlog.LSN{r.LSN | last4, r.End | last4, r.Prev | last4}, append(t, `","xid":`...)
+		m.key, m.text = [3]xlog.LSN{r.LSN | last4, r.End | last4, r.Prev | last4}, append(t, c.either(`","xid":`, ",")...)
 		return append(b, m.text...)
 	}
 	start := len(b)
@@ -90,7 +111,7 @@ func putFourDigits(b []byte, lsn xlog.LSN) {
 	b[0], b[1], b[2], b[3] = hex[lsn>>12&15], hex[lsn>>8&15], hex[lsn>>4&15], hex[lsn&15]
 }
 
-func (c *jsonColumns) appendBlockList(b []byte, r *xlog.Record) []byte {
+func (c *framingColumns) appendBlockList(b []byte, r *xlog.Record) []byte {
 	b = append(b, '[')
 	for i := range r.Blocks {
 		if i > 0 {
@@ -101,7 +122,7 @@ func (c *jsonColumns) appendBlockList(b []byte, r *xlog.Record) []byte {
 	return append(b, ']')
 }
 
-func (c *jsonColumns) appendBlockMembers(b []byte, block *xlog.Block) []byte {
+func (c *framingColumns) appendBlockMembers(b []byte, block *xlog.Block) []byte {
 	f := file{block.Relation, uint32(block.ID)<<8 | uint32(block.Fork)}
 	head := &c.files[(uint32(f.relation.FileNode)+11*uint32(block.ID))%uint32(len(c.files))]
 	if head.key != f || head.text == nil {
@@ -110,7 +131,7 @@ func (c *jsonColumns) appendBlockMembers(b []byte, block *xlog.Block) []byte {
 		t = appendNumber(append(t, `,"reldatabase":`...), f.relation.Database)
 		t = appendNumber(append(t, `,"relfilenode":`...), f.relation.FileNode)
 		t = appendNumber(append(t, `,"relforknumber":`...), block.Fork)
-		head.key, head.text = f, append(t, `,"relblocknumber":`...)
+		head.key, head.text = f, c.quoted(append(t, `,"relblocknumber":`...))
 	}
 	b = appendNumber(append(b, head.text...), block.Number)
 
@@ -118,7 +139,7 @@ func (c *jsonColumns) appendBlockMembers(b []byte, block *xlog.Block) []byte {
 	tail := &c.lengths[uint(data+image)%uint(len(c.lengths))]
 	if tail.key[0] != data || tail.key[1] != image || tail.text == nil {
 		t := appendNumber(append(tail.text[:0], `,"block_data_length":`...), data)
-		tail.key, tail.text = [2]int{data, image}, appendNumber(append(t, `,"block_fpi_length":`...), image)
+		tail.key, tail.text = [2]int{data, image}, c.quoted(appendNumber(append(t, `,"block_fpi_length":`...), image))
 	}
 	return append(b, tail.text...)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/walsift/walsift/reader"
+	"github.com/walsift/walsift/xlog/catalog"
 	"github.com/walsift/walsift/xlog/rmgr"
 )
 
@@ -29,6 +30,9 @@ type Options struct {
 	Location *time.Location // of the times in descriptions
 	Terminal bool           // escape whatever would steer a terminal
 
+	With  Extras           // columns to add at the end
+	Names *catalog.Catalog // for Table; it must be finished
+
 	// OnMalformed is told, in order, of each record whose payload is too short
 	// for its type. Its row has no fields, and may have no description.
 	OnMalformed func(*rmgr.PayloadError)
@@ -39,13 +43,15 @@ type Options struct {
 // Write scans an archive into w. If the scan fails, what was read before is
 // still written, as a well-formed file.
 func Write(ctx context.Context, w io.Writer, a *reader.Archive, scan reader.ScanOptions, o Options) (reader.Summary, error) {
+	x := newExtras(ctx, a, scan, o)
+	defer x.close()
 	switch o.Format {
 	case JSONL:
-		return writeJSONL(ctx, w, a, scan, o)
+		return writeJSONL(ctx, w, a, scan, o, x)
 	case CSV:
-		return writeCSV(ctx, w, a, scan, o)
+		return writeCSV(ctx, w, a, scan, o, x)
 	case Parquet:
-		return writeParquet(ctx, w, a, scan, o)
+		return writeParquet(ctx, w, a, scan, o, x)
 	}
 	return reader.Summary{}, fmt.Errorf("unknown format %q", o.Format)
 }

@@ -13,13 +13,16 @@ import (
 
 type jsonLines struct{ lines }
 
-func writeJSONL(ctx context.Context, w io.Writer, a *reader.Archive, scan reader.ScanOptions, o Options) (reader.Summary, error) {
+func writeJSONL(ctx context.Context, w io.Writer, a *reader.Archive, scan reader.ScanOptions, o Options, x *extras) (reader.Summary, error) {
 	return reader.Scan(ctx, a, scan, func() *jsonLines { return &jsonLines{newLines(o)} }, func(b *jsonLines) error {
-		out := b.out
+		out, err := b.whole(x, JSONL)
+		if err != nil {
+			return err
+		}
 		if o.Terminal {
 			out = render.SafeJSON(out)
 		}
-		_, err := w.Write(out)
+		_, err = w.Write(out)
 		b.tellMalformed(o)
 		return err
 	})
@@ -29,17 +32,17 @@ func (l *jsonLines) Add(r *xlog.Record) error {
 	if l.perBlock && len(r.Blocks) == 0 {
 		return nil
 	}
-	out := l.json.appendOpening(roomFor(l.out, r), r)
+	out := l.columns.appendOpening(roomFor(l.out, r, descriptionGrowth+fieldsGrowth), r)
 	start := len(out)
 	out = l.appendDescription(out, r)
-	onlyWordsAndNumbers := r.Rmgr == xlog.RmgrHeap || r.Rmgr == xlog.RmgrHeap2 || r.Rmgr == xlog.RmgrBtree
-	if !onlyWordsAndNumbers && !plainInJSON(out[start:]) {
+	if !hasPlainDescription(r) && !plainInJSON(out[start:]) {
 		l.scratch = append(l.scratch[:0], out[start:]...)
 		out = appendEscaped(out[:start], l.scratch)
 	}
 	if !l.perBlock {
 		out = l.appendFields(append(out, `","fields":`...), r)
-		l.out = append(l.json.appendBlockList(append(out, `,"blocks":`...), r), "}\n"...)
+		out = l.columns.appendBlockList(append(out, `,"blocks":`...), r)
+		l.out = append(l.leaveGap(out, r, r.Blocks), "}\n"...)
 		return nil
 	}
 	out = append(out, `",`...)
@@ -48,7 +51,8 @@ func (l *jsonLines) Add(r *xlog.Record) error {
 		if i > 0 {
 			out = append(out, columns...)
 		}
-		out = append(l.json.appendBlockMembers(out, &r.Blocks[i]), "}\n"...)
+		out = l.columns.appendBlockMembers(out, &r.Blocks[i])
+		out = append(l.leaveGap(out, r, r.Blocks[i:]), "}\n"...)
 	}
 	l.out = out
 	return nil

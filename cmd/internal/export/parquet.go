@@ -1,88 +1,113 @@
 package export
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"runtime"
-	"unsafe"
-
-	"github.com/parquet-go/parquet-go"
+	"unicode/utf8"
 
 	"github.com/walsift/walsift/reader"
 	"github.com/walsift/walsift/xlog"
 )
 
+// Parquet is written in three steps:
+//
+//  1. The scan's workers turn records into rows, column by column (this file).
+//  2. The rows are cut anew into stripes, each of which becomes one page of every column. The cuts
+//     depend only on the rows, so the file is the same however the scan divided its batches.
+//     Several stripes are encoded and compressed at once (parquet_stripes.go, parquet_page.go).
+//  3. The pages are gathered into row groups, and written (parquet_file.go).
+//
+// parquet-go supplies the encodings and the structs of the metadata. Its writer is not used, since
+// that takes each value of a list as a parquet.Value, and indexes the bounds of every column.
+
 // A page's size must fit in 31 bits.
 const maxRowText = 1 << 30
 
-func writeParquet(ctx context.Context, w io.Writer, a *reader.Archive, scan reader.ScanOptions, o Options) (reader.Summary, error) {
-	f, err := newParquetFile(w, o, cmp.Or(scan.Workers, runtime.GOMAXPROCS(0)))
+func writeParquet(ctx context.Context, w io.Writer, a *reader.Archive, scan reader.ScanOptions, o Options, x *extras) (reader.Summary, error) {
+	stripes, err := newStriper(w, o, x, cmp.Or(scan.Workers, runtime.GOMAXPROCS(0)))
 	if err != nil {
 		return reader.Summary{}, err
 	}
-	scan.Memory = cmp.Or(scan.Memory, 2<<20) // the encoders set the pace, so a long queue gains nothing
+	defer stripes.stop()
+	scan.Memory = cmp.Or(scan.Memory, 4<<20) // the encoders set the pace, so a long queue gains nothing
 	var writeErr error
 	read, err := reader.Scan(ctx, a, scan,
-		func() *parquetBatch {
-			return &parquetBatch{chunk: newChunk(len(f.columns)), payloads: newPayloads(o), perBlock: o.PerBlock}
-		},
+		func() *parquetBatch { return &parquetBatch{payloads: newPayloads(o), perBlock: o.PerBlock} },
 		func(b *parquetBatch) error {
-			b.chunk, writeErr = f.exchange(b.chunk)
+			if err := b.addExtras(x); err != nil {
+				return err
+			}
+			writeErr = stripes.add(&b.rows)
 			b.tellMalformed(o)
 			return writeErr
 		})
 	if writeErr == nil {
-		writeErr = f.close()
+		writeErr = stripes.close()
 	}
 	return read, cmp.Or(writeErr, err)
 }
 
-// A chunk holds consecutive rows, column by column.
-type chunk struct {
-	columns [][]parquet.Value
-	sizes   []int  // of each row, about as stored before compression
-	values  int    // in all the columns
-	text    []byte // what the values point to; only appended to, so they stay good when it grows
+// rows holds consecutive rows, column by column.
+type rows struct {
+	numbers              [slots][]int64
+	descriptions, fields []byte
 }
 
-func newChunk(columns int) *chunk { return &chunk{columns: make([][]parquet.Value, columns)} }
+func (t *rows) put(s slot, n int64) { t.numbers[s] = append(t.numbers[s], n) }
+func (t *rows) count() int          { return len(t.numbers[startLSN]) }
 
-// keep takes the chunk's text with something appended, and returns that part.
-func (c *chunk) keep(text []byte) parquet.Value {
-	added := text[len(c.text):]
-	c.text = text
-	return parquet.ByteArrayValue(added)
+// A place is where a row begins in each list of a [rows].
+type place struct{ row, block, description, fields int }
+
+func (t *rows) end() place {
+	return place{t.count(), len(t.numbers[blockID]), len(t.descriptions), len(t.fields)}
 }
 
-// put appends a value to each column from first on, and returns the next column.
-func (c *chunk) put(first int, values ...parquet.Value) int {
-	columns := c.columns[first:][:len(values)]
-	for i := range values {
-		columns[i] = append(columns[i], values[i])
+// after returns the place of the next row.
+func (t *rows) after(p place) place {
+	return place{
+		p.row + 1, p.block + int(t.numbers[blockCount][p.row]),
+		p.description + int(t.numbers[descriptionLength][p.row]), p.fields + int(t.numbers[fieldsLength][p.row]),
 	}
-	c.values += len(values)
-	return first + len(values)
 }
 
-func (c *chunk) memory() int { return len(c.text) + c.values*int(unsafe.Sizeof(parquet.Value{})) }
+// size returns about how many bytes the rows before a place take.
+func (p place) size() int {
+	return 8*(int(blockID)*p.row+len(blockColumns)*p.block) + p.description + p.fields
+}
 
-func (c *chunk) reset() {
-	for i, column := range c.columns {
-		clear(column)
-		c.columns[i] = column[:0]
+func (t *rows) append(other *rows, from, to place) {
+	for s, numbers := range &other.numbers {
+		switch {
+		case len(numbers) == 0:
+		case slot(s).isOfBlock():
+			t.numbers[s] = append(t.numbers[s], numbers[from.block:to.block]...)
+		default:
+			t.numbers[s] = append(t.numbers[s], numbers[from.row:to.row]...)
+		}
 	}
-	c.sizes, c.values, c.text = c.sizes[:0], 0, emptied(c.text)
+	t.descriptions = append(t.descriptions, other.descriptions[from.description:to.description]...)
+	t.fields = append(t.fields, other.fields[from.fields:to.fields]...)
+}
+
+func (t *rows) reset() {
+	for s := range t.numbers {
+		t.numbers[s] = t.numbers[s][:0]
+	}
+	t.descriptions, t.fields = emptied(t.descriptions), emptied(t.fields)
 }
 
 type parquetBatch struct {
-	*chunk
+	rows
 	payloads
 	perBlock bool
 }
 
-func (b *parquetBatch) Size() int { return b.memory() }
+func (b *parquetBatch) Size() int { return b.end().size() }
 
 func (b *parquetBatch) Reset() {
 	b.reset()
@@ -90,48 +115,79 @@ func (b *parquetBatch) Reset() {
 }
 
 func (b *parquetBatch) Add(r *xlog.Record) error {
-	if b.perBlock && len(r.Blocks) == 0 {
-		return nil
-	}
-	before := len(b.text)
-	common, integers := b.commonValues(r), integerValues(r)
-	var fields parquet.Value
 	if !b.perBlock {
-		fields = b.keep(b.appendFields(b.text, r))
+		return b.addRow(r, r.Blocks)
 	}
-	text := len(b.text) - before
-	if text > maxRowText {
-		return fmt.Errorf("the record at %v has over 1 GB of description and fields, too much for Parquet; JSON Lines can hold it", r.LSN)
-	}
-
-	if b.perBlock {
-		for i := range r.Blocks {
-			block := blockValues(&r.Blocks[i])
-			b.put(b.put(b.put(0, common[:]...), block[:]...), integers[:]...)
-			b.sizes = append(b.sizes, text+len(b.columns)*valueSize)
+	for i := range r.Blocks {
+		if err := b.addRow(r, r.Blocks[i:i+1]); err != nil {
+			return err
 		}
-		return nil
 	}
-	values := b.values
-	b.put(b.putBlocks(b.put(b.put(0, common[:]...), fields), r.Blocks), integers[:]...)
-	b.sizes = append(b.sizes, text+(b.values-values)*valueSize)
 	return nil
 }
 
-// putBlocks is put for a list. Its elements have definition level 1, and all but
-// the first repetition level 1. An empty list is a null in each column.
-func (b *parquetBatch) putBlocks(first int, blocks []xlog.Block) int {
-	var values [8]parquet.Value
-	if len(blocks) == 0 {
-		return b.put(first, values[:]...)
+func (b *parquetBatch) addRow(r *xlog.Record, blocks []xlog.Block) error {
+	descriptions, fields := b.appendDescription(roomFor(b.descriptions, r, descriptionGrowth), r), b.fields
+	if text := descriptions[len(b.descriptions):]; !hasPlainDescription(r) && !utf8.Valid(text) {
+		descriptions = append(b.descriptions, string(bytes.Runes(text))...) // U+FFFD for each bad byte
 	}
-	columns := b.columns[first:][:len(values)]
-	for n := range blocks {
-		values = blockValues(&blocks[n])
-		for i := range values {
-			columns[i] = append(columns[i], values[i].Level(min(n, 1), 1, 0))
+	if !b.perBlock {
+		fields = b.appendFields(roomFor(fields, r, fieldsGrowth), r)
+	}
+	description, object := len(descriptions)-len(b.descriptions), len(fields)-len(b.fields)
+	if description+object > maxRowText {
+		return fmt.Errorf("the record at %v has over 1 GB of description and fields, too much for Parquet; JSON Lines can hold it", r.LSN)
+	}
+	b.descriptions, b.fields = descriptions, fields
+
+	b.put(startLSN, int64(r.LSN))
+	b.put(endLSN, int64(r.End))
+	b.put(prevLSN, int64(r.Prev))
+	b.put(xid, int64(r.XID))
+	b.put(resourceManager, int64(r.Rmgr))
+	b.put(recordType, int64(r.Rmgr)<<8|int64(r.Info))
+	b.put(recordLength, int64(len(r.Raw)))
+	b.put(mainDataLength, int64(len(r.Main)))
+	b.put(fpiLength, int64(r.ImageBytes()))
+	b.put(descriptionLength, int64(description))
+	b.put(fieldsLength, int64(object))
+	b.put(blockCount, int64(len(blocks)))
+	for i := range blocks {
+		block := &blocks[i]
+		b.put(blockID, int64(block.ID))
+		b.put(relTablespace, int64(block.Relation.Tablespace))
+		b.put(relDatabase, int64(block.Relation.Database))
+		b.put(relFileNode, int64(block.Relation.FileNode))
+		b.put(relForkNumber, int64(block.Fork))
+		b.put(relBlockNumber, int64(block.Number))
+		b.put(blockDataLength, int64(len(block.Data)))
+		b.put(blockFPILength, int64(len(block.Image.Data)))
+	}
+	return nil
+}
+
+// addExtras fills the slots of Options.With.
+func (t *rows) addExtras(x *extras) error {
+	if !x.any() {
+		return nil
+	}
+	x.beginBatch()
+	n := &t.numbers
+	for p := (place{}); p.row < t.count(); p = t.after(p) {
+		key := rowKey{lsn: xlog.LSN(n[startLSN][p.row]), hasFile: n[blockCount][p.row] > 0}
+		if i := p.block; key.hasFile {
+			key.file = xlog.Relation{
+				Tablespace: xlog.OID(n[relTablespace][i]), Database: xlog.OID(n[relDatabase][i]), FileNode: xlog.OID(n[relFileNode][i]),
+			}
 		}
+		v, err := x.of(key)
+		if err != nil {
+			return err
+		}
+		t.put(commitTime, v.time)
+		t.put(tableName, v.table)
+		t.put(timeline, int64(v.timeline))
+		t.put(systemID, 0)
 	}
-	b.values += len(blocks) * len(values)
-	return first + len(values)
+	return nil
 }

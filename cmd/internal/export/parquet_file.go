@@ -1,219 +1,212 @@
 package export
 
 import (
+	"bufio"
 	"cmp"
+	"encoding/binary"
+	"errors"
 	"io"
+	"math"
 	"slices"
-	"sync"
-	"sync/atomic"
 
-	"github.com/klauspost/compress/zstd"
-	"github.com/parquet-go/parquet-go"
-	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 )
 
-// Pages and row groups end by sizes that depend only on the rows, so the file is
-// the same however the scan divided its batches.
 const (
-	valueSize = 8 // counted for each value, besides its text
-	pageSize  = 128 << 10
-	// A row group waits in memory, compressed, until its rows reach this size.
-	defaultGroupSize = 32 << 20
-
-	// Chunks are encoded when they take this much memory. A round needs several
-	// pages' worth to keep the encoders busy.
-	roundMemory = 3 << 20
-	// More would wait for the longest column.
-	maxEncoders = 6
+	parquetMagic = "PAR1"
+	// Engines parse this, and distrust a file whose writer has no version. It is that of the layout
+	// here, so that every build gives the same bytes.
+	createdBy = "walsift version 1"
 )
 
-// smallZstd is the library's codec without its window of many megabytes, which
-// no page could fill.
-type smallZstd struct {
-	parquetzstd.Codec
-	encoder *zstd.Encoder
-}
+var errTooManyGroups = errors.New("a Parquet file holds at most 32,767 row groups; divide the input with --shard")
 
-func (z *smallZstd) Encode(dst, src []byte) ([]byte, error) {
-	return z.encoder.EncodeAll(src, dst[:0]), nil
-}
-
-// parquetFile encodes chunks in rounds, in which several goroutines share out the columns.
+// parquetFile writes the magic, the row groups, the page index and the footer, in that order.
 type parquetFile struct {
-	writer    *parquet.GenericWriter[any] // is given columns, never rows
-	columns   []columnWriter
-	encoders  int
-	groupSize int
+	out     *bufio.Writer
+	written int64
+	err     error // the first
 
-	waiting []rowRange
-	memory  int // of the chunks in waiting
-	spare   []*chunk
-	filled  int // of the open row group, with what is waiting
+	columns []column
+	chunks  []chunk // of the open row group
+	rows    int64   // in it
+
+	footer format.FileMetaData
+	// The two halves of the page index. Until they are written, the footer's offsets count from their starts.
+	columnIndexes, offsetIndexes []byte
 }
 
-// A rowRange is some of a chunk's rows.
-type rowRange struct {
-	*chunk
-	from, to int
+// A chunk is the pages of one column in one row group.
+type chunk struct {
+	data      []byte
+	plainSize int
+	places    []format.PageLocation // within data
+	pages     []summary
 }
 
-func newParquetFile(w io.Writer, o Options, workers int) (*parquetFile, error) {
-	schema := schemaOf(o.PerBlock)
-	f := &parquetFile{encoders: min(max(workers, 1), maxEncoders), groupSize: cmp.Or(o.groupSize, defaultGroupSize)}
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(pageSize),
-		zstd.WithEncoderConcurrency(f.encoders), zstd.WithZeroFrames(true), zstd.WithEncoderCRC(false))
-	if err != nil {
-		return nil, err
+func newParquetFile(w io.Writer, columns []column) *parquetFile {
+	f := &parquetFile{
+		out: bufio.NewWriterSize(w, 64<<10), columns: columns, chunks: make([]chunk, len(columns)),
+		footer: format.FileMetaData{Version: 2, Schema: schemaOf(columns), CreatedBy: createdBy},
 	}
-	options := []parquet.WriterOption{
-		schema,
-		parquet.Compression(&smallZstd{encoder: encoder}),
-		parquet.PageBufferSize(3*pageSize), // by its own count, the library must not end a page first
-		parquet.DataPageVersion(1),
-		parquet.DataPageStatistics(false),
+	for range columns {
+		f.footer.ColumnOrders = append(f.footer.ColumnOrders, format.ColumnOrder{Value: new(format.TypeDefinedOrder)})
 	}
-	for _, name := range longColumns {
-		options = append(options, parquet.SkipPageBounds(name))
-	}
-	f.writer = parquet.NewGenericWriter[any](w, options...)
-	for i, path := range schema.Columns() {
-		leaf, _ := schema.Lookup(path...)
-		isText := leaf.Node.Type().Kind() == parquet.ByteArray
-		f.columns = append(f.columns, columnWriter{ColumnWriter: f.writer.ColumnWriters()[i], index: i, isText: isText})
-	}
-	return f, nil
+	f.write([]byte(parquetMagic))
+	return f
 }
 
-// exchange takes a chunk to write, and returns an empty one.
-func (f *parquetFile) exchange(c *chunk) (*chunk, error) {
-	from := 0
-	for row, size := range c.sizes {
-		if f.filled >= f.groupSize {
-			f.waiting, from = append(f.waiting, rowRange{c, from, row}), row
-			if err := f.endGroup(); err != nil {
-				return c, err
+func (f *parquetFile) write(data []byte) {
+	n, err := f.out.Write(data)
+	f.written, f.err = f.written+int64(n), cmp.Or(f.err, err)
+}
+
+func (f *parquetFile) marshal(metadata any) []byte {
+	data, err := thrift.Marshal(new(thrift.CompactProtocol), metadata)
+	f.err = cmp.Or(f.err, err)
+	return data
+}
+
+// add takes a page of each column.
+func (f *parquetFile) add(pages []page, rows int) {
+	for i, p := range pages {
+		c := &f.chunks[i]
+		c.places = append(c.places, format.PageLocation{Offset: int64(len(c.data)), CompressedPageSize: int32(len(p.data)), FirstRowIndex: f.rows})
+		c.data, c.plainSize, c.pages = append(c.data, p.data...), c.plainSize+p.plainSize, append(c.pages, p.summary)
+	}
+	f.rows += int64(rows)
+}
+
+// endGroup writes the open row group, unless it is empty.
+func (f *parquetFile) endGroup(dictionaryPage func(column) (data []byte, plainSize int, err error)) error {
+	if f.rows == 0 {
+		return f.err
+	}
+	if len(f.footer.RowGroups) == math.MaxInt16 {
+		return errTooManyGroups
+	}
+	group := format.RowGroup{
+		NumRows: f.rows, FileOffset: f.written, Ordinal: int16(len(f.footer.RowGroups)), Columns: make([]format.ColumnChunk, len(f.columns)),
+	}
+	for i, c := range f.columns {
+		start, chunk, described := f.written, &f.chunks[i], &group.Columns[i]
+		m := &described.MetaData
+		*m = chunk.describe(c)
+		if c.kind == label {
+			data, plainSize, err := dictionaryPage(c)
+			if err != nil {
+				return err
 			}
+			f.write(data)
+			m.DictionaryPageOffset, m.TotalUncompressedSize = start, m.TotalUncompressedSize+int64(plainSize)
 		}
-		f.filled += size
+		m.DataPageOffset = f.written
+		f.write(chunk.data)
+		m.TotalCompressedSize = f.written - start
+		group.TotalByteSize += m.TotalUncompressedSize
+		f.index(described, chunk, c.kind)
+		chunk.reset()
 	}
-	f.waiting = append(f.waiting, rowRange{c, from, len(c.sizes)})
-	f.memory += max(c.memory(), roundMemory/64)     // even an empty chunk has its buffers
-	if f.memory >= roundMemory || f.encoders == 1 { // one alone does best while the chunk is in its cache
-		if err := f.encode(); err != nil {
-			return c, err
-		}
-	}
-	if len(f.spare) == 0 {
-		return newChunk(len(f.columns)), nil
-	}
-	c, f.spare = f.spare[len(f.spare)-1], f.spare[:len(f.spare)-1]
-	return c, nil
+	group.TotalCompressedSize = f.written - group.FileOffset
+	f.footer.RowGroups, f.footer.NumRows, f.rows = append(f.footer.RowGroups, group), f.footer.NumRows+f.rows, 0
+	return f.err
 }
 
-// encode writes what is waiting into the columns' pages.
-func (f *parquetFile) encode() error {
-	// The longest go first, so that the encoders finish together.
-	slices.SortFunc(f.columns, func(a, b columnWriter) int { return cmp.Compare(b.written, a.written) })
-	var taken atomic.Int64
-	work := func() {
-		for i := int(taken.Add(1)) - 1; i < len(f.columns); i = int(taken.Add(1)) - 1 {
-			f.columns[i].writeRanges(f.waiting)
-		}
+// index adds a chunk that has been written to the page index.
+func (f *parquetFile) index(described *format.ColumnChunk, c *chunk, k kind) {
+	add := func(to *[]byte, index any) (offset int64, length int32) {
+		data := f.marshal(index)
+		offset, *to = int64(len(*to)), append(*to, data...)
+		return offset, int32(len(data))
 	}
-	var helpers sync.WaitGroup
-	for range f.encoders - 1 {
-		helpers.Go(work)
+	for i := range c.places {
+		c.places[i].Offset += described.MetaData.DataPageOffset
 	}
-	work()
-	helpers.Wait()
-
-	for _, s := range f.waiting {
-		if s.to == len(s.sizes) {
-			s.reset()
-			f.spare = append(f.spare, s.chunk)
-		}
+	described.OffsetIndexOffset, described.OffsetIndexLength = add(&f.offsetIndexes, &format.OffsetIndex{PageLocations: c.places})
+	if k.hasBounds() {
+		described.ColumnIndexOffset, described.ColumnIndexLength = add(&f.columnIndexes, c.columnIndex(k))
 	}
-	f.waiting, f.memory = f.waiting[:0], 0
-	for i := range f.columns {
-		if err := f.columns[i].err; err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *parquetFile) endGroup() error {
-	if err := f.encode(); err != nil {
-		return err
-	}
-	f.filled = 0
-	for i := range f.columns {
-		f.columns[i].filled = 0
-	}
-	return f.writer.Flush()
 }
 
 func (f *parquetFile) close() error {
-	if err := f.encode(); err != nil {
-		return err
-	}
-	return f.writer.Close()
-}
-
-type columnWriter struct {
-	*parquet.ColumnWriter
-	index   int // in the schema
-	isText  bool
-	filled  int   // of the open page
-	written int64 // in the pages before it
-	err     error
-}
-
-func (c *columnWriter) writeRanges(ranges []rowRange) {
-	for _, s := range ranges {
-		values := s.columns[c.index]
-		if s.to < len(s.sizes) {
-			values = values[:rowStart(values, s.to)]
-		}
-		if c.err = c.write(values[rowStart(values, s.from):]); c.err != nil {
-			return
-		}
-	}
-}
-
-// rowStart returns where a row begins in a column, which may be part of a list.
-func rowStart(values []parquet.Value, row int) int {
-	for i, v := range values {
-		if v.RepetitionLevel() == 0 {
-			if row == 0 {
-				return i
+	for _, group := range f.footer.RowGroups {
+		for i := range group.Columns {
+			c := &group.Columns[i]
+			if c.OffsetIndexOffset += f.written + int64(len(f.columnIndexes)); c.ColumnIndexLength > 0 {
+				c.ColumnIndexOffset += f.written
 			}
-			row--
 		}
 	}
-	return len(values)
+	f.write(f.columnIndexes)
+	f.write(f.offsetIndexes)
+	footer := f.marshal(&f.footer)
+	f.write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), parquetMagic...))
+	return cmp.Or(f.err, f.out.Flush())
 }
 
-func (c *columnWriter) write(values []parquet.Value) error {
-	if len(values) == 0 {
-		return nil // the library would add an offset to a nil slice's address, which is no valid pointer
+func (c *chunk) reset() {
+	if cap(c.data) > defaultGroupSize {
+		c.data = nil // one huge record must not pin its memory
 	}
-	from, filled := 0, c.filled
-	for i := range values {
-		if filled >= pageSize && values[i].RepetitionLevel() == 0 {
-			if _, err := c.WriteRowValues(values[from:i]); err != nil {
-				return err
-			}
-			if err := c.Flush(); err != nil {
-				return err
-			}
-			from, filled, c.written = i, 0, c.written+int64(filled)
+	*c = chunk{data: c.data[:0], places: c.places[:0], pages: c.pages[:0]}
+}
+
+// describe returns a chunk's metadata, less its dictionary and its place in the file.
+func (c *chunk) describe(of column) format.ColumnMetaData {
+	var all summary
+	for _, p := range c.pages {
+		first := all.onlyNulls()
+		if !p.onlyNulls() && (first || p.low.compare(all.low) < 0) {
+			all.low = p.low
 		}
-		if filled += valueSize; c.isText {
-			filled += len(values[i].ByteArray())
+		if !p.onlyNulls() && (first || p.high.compare(all.high) > 0) {
+			all.high = p.high
+		}
+		all.values, all.nulls = all.values+p.values, all.nulls+p.nulls
+	}
+	m := format.ColumnMetaData{
+		Type: of.element().Type.V, PathInSchema: of.path(), Codec: format.Zstd, Encoding: []format.Encoding{format.RLE, of.kind.encoding()},
+		NumValues: all.values, TotalUncompressedSize: int64(c.plainSize), Statistics: format.Statistics{NullCount: all.nulls},
+	}
+	if of.kind.hasBounds() && !all.onlyNulls() {
+		m.Statistics.MinValue, m.Statistics.MaxValue = all.low.plain(of.kind), all.high.plain(of.kind)
+	}
+	if of.kind == label {
+		// These counts tell an engine that every page uses the dictionary, so that it can filter by that alone.
+		m.Encoding = slices.Insert(m.Encoding, 0, format.Plain)
+		m.EncodingStats = []format.PageEncodingStats{
+			{PageType: format.DataPage, Encoding: format.RLEDictionary, Count: int32(len(c.pages))},
+			{PageType: format.DictionaryPage, Encoding: format.Plain, Count: 1},
 		}
 	}
-	c.filled = filled
-	_, err := c.WriteRowValues(values[from:])
-	return err
+	return m
+}
+
+func (c *chunk) columnIndex(k kind) *format.ColumnIndex {
+	index := &format.ColumnIndex{BoundaryOrder: format.Ascending}
+	var before *summary
+	for i, p := range c.pages {
+		low, high := []byte{}, []byte{}
+		if !p.onlyNulls() {
+			if before != nil && (p.low.compare(before.low) < 0 || p.high.compare(before.high) < 0) {
+				index.BoundaryOrder = format.Unordered
+			}
+			low, high, before = p.low.plain(k), p.high.plain(k), &c.pages[i]
+		}
+		index.MinValues, index.MaxValues = append(index.MinValues, low), append(index.MaxValues, high)
+		index.NullPages, index.NullCounts = append(index.NullPages, p.onlyNulls()), append(index.NullCounts, p.nulls)
+	}
+	return index
+}
+
+// plain returns a bound as the metadata holds it.
+func (b bound) plain(k kind) []byte {
+	switch {
+	case k.isText():
+		return []byte(b.text)
+	case k == integer32:
+		return binary.LittleEndian.AppendUint32(nil, uint32(b.number))
+	}
+	return binary.LittleEndian.AppendUint64(nil, uint64(b.number))
 }

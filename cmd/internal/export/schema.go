@@ -1,95 +1,190 @@
 package export
 
 import (
-	"bytes"
-	"unicode/utf8"
+	"math"
+	"slices"
 
-	"github.com/parquet-go/parquet-go"
-
-	"github.com/walsift/walsift/xlog"
-	"github.com/walsift/walsift/xlog/rmgr"
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 )
 
-// These structs are the Parquet schema. It has only signed integers, which every engine reads alike; xids and
-// OIDs pass 2³¹, and so are 64 bits wide. The functions below give each struct's values in the order of its fields.
+// A slot is one of the lists of numbers in which [rows] holds its values.
+type slot int
 
-type commonColumns struct {
-	StartLSN        []byte `parquet:"start_lsn,string,plain"`
-	EndLSN          []byte `parquet:"end_lsn,string,plain"`
-	PrevLSN         []byte `parquet:"prev_lsn,string,plain"`
-	XID             int64  `parquet:"xid"`
-	ResourceManager string `parquet:"resource_manager,dict"`
-	RecordType      string `parquet:"record_type,dict"`
-	RecordLength    int32  `parquet:"record_length"`
-	MainDataLength  int32  `parquet:"main_data_length"`
-	FPILength       int32  `parquet:"fpi_length"`
-	Description     []byte `parquet:"description,string,plain"`
-}
+const (
+	startLSN slot = iota
+	endLSN
+	prevLSN
+	xid
+	resourceManager // its ID
+	recordType      // the resource manager's ID, then the info byte
+	recordLength
+	mainDataLength
+	fpiLength
+	descriptionLength
+	fieldsLength
+	blockCount
 
-type blockColumns struct {
-	BlockID         int32 `parquet:"block_id"`
-	RelTablespace   int64 `parquet:"reltablespace"`
-	RelDatabase     int64 `parquet:"reldatabase"`
-	RelFileNode     int64 `parquet:"relfilenode"`
-	RelForkNumber   int32 `parquet:"relforknumber"`
-	RelBlockNumber  int64 `parquet:"relblocknumber"`
-	BlockDataLength int32 `parquet:"block_data_length"`
-	BlockFPILength  int32 `parquet:"block_fpi_length"`
-}
+	// These have a number for each block reference.
+	blockID
+	relTablespace
+	relDatabase
+	relFileNode
+	relForkNumber
+	relBlockNumber
+	blockDataLength
+	blockFPILength
 
-type integerLSNs struct {
-	StartLSNInt int64 `parquet:"start_lsn_int,delta"`
-	EndLSNInt   int64 `parquet:"end_lsn_int,delta"`
-	PrevLSNInt  int64 `parquet:"prev_lsn_int,delta"`
-}
+	// These are filled only for Options.With.
+	commitTime // microseconds since 1970
+	tableName  // an index in extras.tables
+	timeline
+	systemID // always zero
 
-type recordRow struct {
-	commonColumns
-	Fields []byte         `parquet:"fields,json,plain"`
-	Blocks []blockColumns `parquet:"blocks,list"`
-	integerLSNs
-}
+	slots
+)
 
-type blockRow struct {
-	commonColumns
-	blockColumns
-	integerLSNs
-}
+func (s slot) isOfBlock() bool { return s >= blockID && s <= blockFPILength }
 
-func schemaOf(perBlock bool) *parquet.Schema {
-	if perBlock {
-		return parquet.NewSchema("wal", withOpenBounds(parquet.SchemaOf(blockRow{})))
-	}
-	return parquet.NewSchema("wal", withOpenBounds(parquet.SchemaOf(recordRow{})))
-}
+// null stands for a missing value in the slot of an optional column.
+const null = math.MinInt64
 
-func (b *parquetBatch) commonValues(r *xlog.Record) [10]parquet.Value {
-	description := b.keep(b.appendDescription(roomFor(b.text, r), r))
-	if text := description.ByteArray(); !utf8.Valid(text) {
-		description = parquet.ByteArrayValue([]byte(string(bytes.Runes(text)))) // U+FFFD for each bad byte
-	}
-	name, _ := rmgr.Name(r.Version, r.Rmgr, r.Info)
-	start := b.keep(r.LSN.Append(b.text))
-	end := b.keep(r.End.Append(b.text))
-	prev := b.keep(r.Prev.Append(b.text))
-	manager := b.keep(append(b.text, r.Rmgr.String()...))
-	kind := b.keep(append(b.text, name...))
-	return [...]parquet.Value{
-		start, end, prev, parquet.Int64Value(int64(r.XID)), manager, kind,
-		parquet.Int32Value(int32(len(r.Raw))), parquet.Int32Value(int32(len(r.Main))), parquet.Int32Value(int32(r.ImageBytes())),
-		description,
-	}
-}
+// A kind is the type of a Parquet column, and how it is encoded. Integers are all signed, since
+// every engine reads those alike; xids and OIDs pass 2³¹, and so are 64 bits wide.
+type kind int
 
-func blockValues(b *xlog.Block) [8]parquet.Value {
-	return [...]parquet.Value{
-		parquet.Int32Value(int32(b.ID)), parquet.Int64Value(int64(b.Relation.Tablespace)),
-		parquet.Int64Value(int64(b.Relation.Database)), parquet.Int64Value(int64(b.Relation.FileNode)),
-		parquet.Int32Value(int32(b.Fork)), parquet.Int64Value(int64(b.Number)),
-		parquet.Int32Value(int32(len(b.Data))), parquet.Int32Value(int32(len(b.Image.Data))),
+const (
+	integer32 kind = iota // each is stored as its difference from the one before
+	integer64
+	timestamp
+	lsnText  // only the digits in which it differs from the one before
+	label    // one of a few strings, stored as an index in the row group's dictionary
+	longText // all the lengths, then all the bytes; its slot has the lengths
+	jsonText // likewise
+)
+
+func (k kind) isText() bool { return k >= lsnText }
+
+// hasBounds is false for values that can be megabytes long, and must not be copied into the footer.
+func (k kind) hasBounds() bool { return k < longText }
+
+func (k kind) encoding() format.Encoding {
+	switch k {
+	case lsnText:
+		return format.DeltaByteArray
+	case label:
+		return format.RLEDictionary
+	case longText, jsonText:
+		return format.DeltaLengthByteArray
+	default:
+		return format.DeltaBinaryPacked
 	}
 }
 
-func integerValues(r *xlog.Record) [3]parquet.Value {
-	return [...]parquet.Value{parquet.Int64Value(int64(r.LSN)), parquet.Int64Value(int64(r.End)), parquet.Int64Value(int64(r.Prev))}
+type column struct {
+	name     string
+	kind     kind
+	slot     slot
+	optional bool
+	inList   bool // it is a key of the structs in "blocks"
+}
+
+var (
+	commonColumns = []column{
+		{name: "start_lsn", kind: lsnText, slot: startLSN},
+		{name: "end_lsn", kind: lsnText, slot: endLSN},
+		{name: "prev_lsn", kind: lsnText, slot: prevLSN},
+		{name: "xid", kind: integer64, slot: xid},
+		{name: "resource_manager", kind: label, slot: resourceManager},
+		{name: "record_type", kind: label, slot: recordType},
+		{name: "record_length", kind: integer32, slot: recordLength},
+		{name: "main_data_length", kind: integer32, slot: mainDataLength},
+		{name: "fpi_length", kind: integer32, slot: fpiLength},
+		{name: "description", kind: longText, slot: descriptionLength},
+	}
+	fieldsColumn = column{name: "fields", kind: jsonText, slot: fieldsLength}
+	blockColumns = []column{
+		{name: "block_id", kind: integer32, slot: blockID},
+		{name: "reltablespace", kind: integer64, slot: relTablespace},
+		{name: "reldatabase", kind: integer64, slot: relDatabase},
+		{name: "relfilenode", kind: integer64, slot: relFileNode},
+		{name: "relforknumber", kind: integer32, slot: relForkNumber},
+		{name: "relblocknumber", kind: integer64, slot: relBlockNumber},
+		{name: "block_data_length", kind: integer32, slot: blockDataLength},
+		{name: "block_fpi_length", kind: integer32, slot: blockFPILength},
+	}
+	integerLSNColumns = []column{
+		{name: "start_lsn_int", kind: integer64, slot: startLSN},
+		{name: "end_lsn_int", kind: integer64, slot: endLSN},
+		{name: "prev_lsn_int", kind: integer64, slot: prevLSN},
+	}
+)
+
+func parquetColumns(o Options) []column {
+	columns := slices.Clone(commonColumns)
+	if !o.PerBlock {
+		columns = append(columns, fieldsColumn)
+	}
+	for _, c := range blockColumns {
+		c.inList = !o.PerBlock
+		columns = append(columns, c)
+	}
+	return slices.Concat(columns, integerLSNColumns, o.With.columns())
+}
+
+func (c column) path() []string {
+	if c.inList {
+		return []string{"blocks", "list", "element", c.name}
+	}
+	return []string{c.name}
+}
+
+func (c column) element() format.SchemaElement {
+	e := format.SchemaElement{Name: c.name, RepetitionType: thrift.New(format.Required)}
+	if c.optional {
+		e.RepetitionType.Set(format.Optional)
+	}
+	setType := func(physical format.Type, converted deprecated.ConvertedType, logical format.LogicalTypeValue) {
+		e.Type, e.ConvertedType, e.LogicalType.Value = thrift.New(physical), thrift.New(converted), logical
+	}
+	switch c.kind {
+	case integer32:
+		setType(format.Int32, deprecated.Int32, &format.IntType{BitWidth: 32, IsSigned: true})
+	case integer64:
+		setType(format.Int64, deprecated.Int64, &format.IntType{BitWidth: 64, IsSigned: true})
+	case timestamp:
+		micros := format.TimeUnit{Value: new(format.MicroSeconds)}
+		setType(format.Int64, deprecated.TimestampMicros, &format.TimestampType{IsAdjustedToUTC: true, Unit: micros})
+	case jsonText:
+		setType(format.ByteArray, deprecated.Json, new(format.JsonType))
+	default:
+		setType(format.ByteArray, deprecated.UTF8, new(format.StringType))
+	}
+	if integer, ok := e.LogicalType.Value.(*format.IntType); ok {
+		e.TypeLength.Set(int32(integer.BitWidth))
+	}
+	return e
+}
+
+// schemaOf returns the tree of the columns, each group before its members.
+func schemaOf(columns []column) []format.SchemaElement {
+	group := func(name string, repetition format.FieldRepetitionType, members int) format.SchemaElement {
+		return format.SchemaElement{Name: name, RepetitionType: thrift.New(repetition), NumChildren: thrift.New(int32(members))}
+	}
+	schema, members := []format.SchemaElement{{Name: "wal"}}, 0
+	for _, c := range columns {
+		opensList := c.inList && c.slot == blockID
+		if opensList {
+			list := group("blocks", format.Required, 1)
+			list.ConvertedType, list.LogicalType.Value = thrift.New(deprecated.List), new(format.ListType)
+			schema = append(schema, list, group("list", format.Repeated, 1), group("element", format.Required, len(blockColumns)))
+		}
+		if opensList || !c.inList {
+			members++
+		}
+		schema = append(schema, c.element())
+	}
+	schema[0].NumChildren.Set(int32(members))
+	return schema
 }

@@ -3,6 +3,8 @@ package render
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strconv"
 	"time"
@@ -49,6 +51,11 @@ func (c Cell) appendCSV(dst []byte, term Terminal) []byte {
 // spreadsheet would run as a formula gets an apostrophe before it. NUL and
 // invalid UTF-8, which COPY refuses, become U+FFFD.
 func AppendCSVField(dst, text []byte) []byte {
+	if plain, quote := plainInCSV(text); plain && quote {
+		return append(append(append(dst, '"'), text...), '"')
+	} else if plain {
+		return append(dst, text...)
+	}
 	var needs uint8
 	for _, c := range text {
 		needs |= csvNeeds[c] | c&notASCII
@@ -71,15 +78,66 @@ func AppendCSVField(dst, text []byte) []byte {
 	if !quote {
 		return append(dst, text...)
 	}
-	// JSON is dense with quotes, so they are doubled without a branch.
+	return append(AppendCSVQuoted(dst, text), '"')
+}
+
+const (
+	ones    = 0x0101010101010101 // times a byte, it is eight of that byte
+	topBits = 0x80 * ones
+)
+
+// plainInCSV reports whether text can be copied as it is, and if so whether it needs quotes around
+// it. It tests eight bytes at a time, and leaves shorter text to the caller.
+func plainInCSV(text []byte) (plain, quote bool) {
+	if len(text) < 8 {
+		return false, false
+	}
+	var odd, separator uint64
+	for i := 0; i < len(text); i += 8 {
+		// Subtracting n from a byte below n sets its top bit.
+		x := binary.LittleEndian.Uint64(text[min(i, len(text)-8):])
+		odd |= x | (x - ' '*ones) | (x ^ '"'*ones - ones)
+		separator |= (x ^ ','*ones - ones) | (x ^ ';'*ones - ones)
+	}
+	return odd&topBits == 0 && !looksLikeFormula(text), separator&topBits != 0
+}
+
+// AppendCSVQuoted appends text with each quote doubled, as it goes between the quotes of a field.
+// JSON is dense with quotes, so it takes eight bytes at a time, and has no branch on what they are.
+func AppendCSVQuoted(dst, text []byte) []byte {
+	const piece = 4 << 10 // so that huge text does not reserve twice its size
+	for ; len(text) > piece; text = text[piece:] {
+		dst = AppendCSVQuoted(dst, text[:piece])
+	}
 	n := len(dst)
-	dst = slices.Grow(dst, len(text)+bytes.Count(text, []byte{'"'})+1)
+	dst = slices.Grow(dst, 2*len(text)+32)
 	dst = dst[:cap(dst)]
+	for len(text) >= 8 {
+		x := binary.LittleEndian.Uint64(text)
+		y := x ^ '"'*ones
+		quotes := ^(y | (y&^topBits + 0x7F*ones)) & topBits
+		if quotes&(quotes-1)&(quotes&(quotes-1)-1) != 0 {
+			n, text = n+doubleQuotes(dst[n:], text[:8]), text[8:]
+			continue
+		}
+		// Store the word, and then twice more from a quote on, each time one byte further.
+		room := (*[32]byte)(dst[n:])
+		first, second := bits.TrailingZeros64(quotes)/8, bits.TrailingZeros64(quotes&(quotes-1))/8
+		binary.LittleEndian.PutUint64(room[:], x)
+		binary.LittleEndian.PutUint64(room[first+1:], x>>(8*first&63))
+		binary.LittleEndian.PutUint64(room[second+2:], x>>(8*second&63))
+		n, text = n+10-first/8-second/8, text[8:]
+	}
+	return dst[:n+doubleQuotes(dst[n:], text)]
+}
+
+// doubleQuotes returns how many bytes it has put in dst, which must have room for one more.
+func doubleQuotes(dst, text []byte) (n int) {
 	for _, c := range text {
 		dst[n], dst[n+1] = c, '"'
 		n += 1 + int(csvNeeds[c]&isQuote)
 	}
-	return append(dst[:n], '"')
+	return n
 }
 
 // What a byte asks of its field.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/walsift/walsift/cmd/internal/render"
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/rmgr"
 )
@@ -84,7 +85,7 @@ const textRoom = 272 << 10
 // NewLines returns an empty batch. With details, block references are printed
 // as by --bkp-details.
 func NewLines(details bool, zone *time.Location) *Lines {
-	return &Lines{Text: make([]byte, 0, textRoom), details: details, decoder: rmgr.Decoder{Location: zone}, lastText: hexDigits(0)}
+	return &Lines{Text: make([]byte, 0, textRoom), details: details, decoder: rmgr.Decoder{Location: zone}, lastText: render.HexDigits(0)}
 }
 
 // Size returns the length of the text.
@@ -142,10 +143,10 @@ func (l *Lines) appendOpening(text []byte, r *xlog.Record) []byte {
 	*(*[16]byte)(f[o.lengths+uint8(lengthsWidth):]) = xid.text
 
 	if r.Prev != l.last {
-		l.lastText = hexDigits(uint32(r.Prev))
+		l.lastText = render.HexDigits(uint32(r.Prev))
 	}
 	f.word(o.prev, l.lastText)
-	l.last, l.lastText = r.LSN, hexDigits(uint32(r.LSN))
+	l.last, l.lastText = r.LSN, render.HexDigits(uint32(r.LSN))
 	f.word(o.lsn, l.lastText)
 	return text[:len(text)+int(o.length)]
 }
