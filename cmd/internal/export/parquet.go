@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"runtime"
@@ -54,7 +55,7 @@ func writeParquet(ctx context.Context, w io.Writer, a *reader.Archive, scan read
 // rows holds consecutive rows, column by column.
 type rows struct {
 	numbers              [slots][]int64
-	descriptions, fields []byte
+	descriptions, fields []byte // as a page has them: each value after its length
 }
 
 func (t *rows) put(s slot, n int64) { t.numbers[s] = append(t.numbers[s], n) }
@@ -71,7 +72,7 @@ func (t *rows) end() place {
 func (t *rows) after(p place) place {
 	return place{
 		p.row + 1, p.block + int(t.numbers[blockCount][p.row]),
-		p.description + int(t.numbers[descriptionLength][p.row]), p.fields + int(t.numbers[fieldsLength][p.row]),
+		p.description + int(t.numbers[descriptionSize][p.row]), p.fields + int(t.numbers[fieldsSize][p.row]),
 	}
 }
 
@@ -127,14 +128,20 @@ func (b *parquetBatch) Add(r *xlog.Record) error {
 }
 
 func (b *parquetBatch) addRow(r *xlog.Record, blocks []xlog.Block) error {
-	descriptions, fields := b.appendDescription(roomFor(b.descriptions, r, descriptionGrowth), r), b.fields
-	if text := descriptions[len(b.descriptions):]; !hasPlainDescription(r) && !utf8.Valid(text) {
-		descriptions = append(b.descriptions, string(bytes.Runes(text))...) // U+FFFD for each bad byte
+	const lengthSize = 4
+	descriptions := append(roomFor(b.descriptions, r, descriptionGrowth), 0, 0, 0, 0)
+	start := len(descriptions)
+	descriptions = b.appendDescription(descriptions, r)
+	if text := descriptions[start:]; !hasPlainDescription(r) && !utf8.Valid(text) {
+		descriptions = append(descriptions[:start], string(bytes.Runes(text))...) // U+FFFD for each bad byte
 	}
+	description, object, fields := len(descriptions)-len(b.descriptions), 0, b.fields
+	binary.LittleEndian.PutUint32(descriptions[len(b.descriptions):], uint32(description-lengthSize))
 	if !b.perBlock {
-		fields = b.appendFields(roomFor(fields, r, fieldsGrowth), r)
+		fields = b.appendFields(append(roomFor(fields, r, fieldsGrowth), 0, 0, 0, 0), r)
+		object = len(fields) - len(b.fields)
+		binary.LittleEndian.PutUint32(fields[len(b.fields):], uint32(object-lengthSize))
 	}
-	description, object := len(descriptions)-len(b.descriptions), len(fields)-len(b.fields)
 	if description+object > maxRowText {
 		return fmt.Errorf("the record at %v has over 1 GB of description and fields, too much for Parquet; JSON Lines can hold it", r.LSN)
 	}
@@ -149,8 +156,8 @@ func (b *parquetBatch) addRow(r *xlog.Record, blocks []xlog.Block) error {
 	b.put(recordLength, int64(len(r.Raw)))
 	b.put(mainDataLength, int64(len(r.Main)))
 	b.put(fpiLength, int64(r.ImageBytes()))
-	b.put(descriptionLength, int64(description))
-	b.put(fieldsLength, int64(object))
+	b.put(descriptionSize, int64(description))
+	b.put(fieldsSize, int64(object))
 	b.put(blockCount, int64(len(blocks)))
 	for i := range blocks {
 		block := &blocks[i]

@@ -78,21 +78,23 @@ func (t *stripe) encode(columns []column, compressor *zstd.Encoder) {
 		}
 		p.values = int64(len(values)) + p.nulls
 
+		var body []byte
 		switch c.kind {
 		case lsnText:
 			p.low, p.high = e.putLSNs(values)
 		case label:
 			p.low, p.high = e.putLabels(values, t.labels[c.slot])
 		case longText:
-			e.putInt32s(e.narrowed(values))
-			e.body = append(e.body, t.descriptions...)
+			body = t.descriptions
 		case jsonText:
-			e.putInt32s(e.narrowed(values))
-			e.body = append(e.body, t.fields...)
+			body = t.fields
 		default:
 			p.low, p.high = e.putIntegers(values, c.kind)
 		}
-		p.data, p.plainSize = e.finish(emptied(p.data), format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
+		if body == nil {
+			body = e.body
+		}
+		p.data, p.plainSize = e.finish(emptied(p.data), body, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
 			NumValues: int32(p.values), Encoding: c.kind.encoding(), DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 		})})
 	}
@@ -100,12 +102,12 @@ func (t *stripe) encode(columns []column, compressor *zstd.Encoder) {
 }
 
 // finish appends a page's header and its compressed body. It also returns their size without compression.
-func (e *pageEncoder) finish(dst []byte, h format.PageHeader) (data []byte, plainSize int) {
-	e.packed = e.compressor.EncodeAll(e.body, e.packed[:0])
-	h.UncompressedPageSize, h.CompressedPageSize, h.CRC = int32(len(e.body)), int32(len(e.packed)), int32(crc32.ChecksumIEEE(e.packed))
+func (e *pageEncoder) finish(dst, body []byte, h format.PageHeader) (data []byte, plainSize int) {
+	e.packed = e.compressor.EncodeAll(body, e.packed[:0])
+	h.UncompressedPageSize, h.CompressedPageSize, h.CRC = int32(len(body)), int32(len(e.packed)), int32(crc32.ChecksumIEEE(e.packed))
 	header, err := thrift.Marshal(new(thrift.CompactProtocol), &h)
-	data, plainSize = append(append(dst, header...), e.packed...), len(header)+len(e.body)
-	e.body, e.packed, e.err = emptied(e.body), emptied(e.packed), cmp.Or(e.err, err)
+	data, plainSize = append(append(dst, header...), e.packed...), len(header)+len(body)
+	e.packed, e.err = emptied(e.packed), cmp.Or(e.err, err)
 	return data, plainSize
 }
 
@@ -114,7 +116,7 @@ func (e *pageEncoder) dictionaryPage(labels []string) (data []byte, plainSize in
 	for _, text := range labels {
 		e.body = append(binary.LittleEndian.AppendUint32(e.body, uint32(len(text))), text...)
 	}
-	data, plainSize = e.finish(nil, format.PageHeader{
+	data, plainSize = e.finish(nil, e.body, format.PageHeader{
 		Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(len(labels)), Encoding: format.Plain}),
 	})
 	return data, plainSize, e.err

@@ -22,8 +22,8 @@ const (
 	recordLength
 	mainDataLength
 	fpiLength
-	descriptionLength
-	fieldsLength
+	descriptionSize
+	fieldsSize
 	blockCount
 
 	// These have a number for each block reference.
@@ -60,7 +60,7 @@ const (
 	timestamp
 	lsnText  // only the digits in which it differs from the one before
 	label    // one of a few strings, stored as an index in the row group's dictionary
-	longText // all the lengths, then all the bytes; its slot has the lengths
+	longText // each after its length; its slot has their size together
 	jsonText // likewise
 )
 
@@ -76,7 +76,7 @@ func (k kind) encoding() format.Encoding {
 	case label:
 		return format.RLEDictionary
 	case longText, jsonText:
-		return format.DeltaLengthByteArray
+		return format.Plain
 	default:
 		return format.DeltaBinaryPacked
 	}
@@ -101,9 +101,9 @@ var (
 		{name: "record_length", kind: integer32, slot: recordLength},
 		{name: "main_data_length", kind: integer32, slot: mainDataLength},
 		{name: "fpi_length", kind: integer32, slot: fpiLength},
-		{name: "description", kind: longText, slot: descriptionLength},
+		{name: "description", kind: longText, slot: descriptionSize},
 	}
-	fieldsColumn = column{name: "fields", kind: jsonText, slot: fieldsLength}
+	fieldsColumn = column{name: "fields", kind: jsonText, slot: fieldsSize}
 	blockColumns = []column{
 		{name: "block_id", kind: integer32, slot: blockID},
 		{name: "reltablespace", kind: integer64, slot: relTablespace},
