@@ -70,7 +70,13 @@ func (r *Record) Decode(v Version, at LSN, raw []byte) error {
 		return r.decodeAny()
 	}
 	// Last, so that little has to be kept across the call.
-	if shortChecksum(&raw[0], len(raw)) != stored {
+	var sum uint32
+	if len(raw) < tinyLimit && cap(raw) >= tinyLimit {
+		sum = tinyChecksum((*[tinyLimit]byte)(raw[:tinyLimit]), len(raw))
+	} else {
+		sum = shortChecksum(&raw[0], len(raw))
+	}
+	if sum != stored {
 		return r.decodeAny()
 	}
 	return nil

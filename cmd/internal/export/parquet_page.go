@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"hash/crc32"
@@ -103,12 +104,37 @@ func (t *stripe) encode(columns []column, compressor *zstd.Encoder) {
 
 // finish appends a page's header and its compressed body. It also returns their size without compression.
 func (e *pageEncoder) finish(dst, body []byte, h format.PageHeader) (data []byte, plainSize int) {
-	e.packed = e.compressor.EncodeAll(body, e.packed[:0])
+	if h.DataPageHeader.V.Encoding != format.Plain && !repeats(body) {
+		e.packed = appendStored(e.packed[:0], body)
+	} else {
+		e.packed = e.compressor.EncodeAll(body, e.packed[:0])
+	}
 	h.UncompressedPageSize, h.CompressedPageSize, h.CRC = int32(len(body)), int32(len(e.packed)), int32(crc32.ChecksumIEEE(e.packed))
 	header, err := thrift.Marshal(new(thrift.CompactProtocol), &h)
 	data, plainSize = append(append(dst, header...), e.packed...), len(header)+len(body)
 	e.packed, e.err = emptied(e.packed), cmp.Or(e.err, err)
 	return data, plainSize
+}
+
+// repeats guesses whether packed numbers are worth compressing, by whether some bytes from their
+// middle occur again. Those of a bulk load do. On those of many sessions at once, the compressor
+// would take a sixth of the export's time and save little.
+func repeats(body []byte) bool {
+	const sample, maxStored = 12, 128 << 10 // the latter is the limit of one zstd block
+	if len(body) < 2*sample || len(body) > maxStored {
+		return len(body) > maxStored
+	}
+	middle := len(body) / 2
+	some := body[middle : middle+sample]
+	return bytes.Contains(body[middle+1:], some) || bytes.Contains(body[:middle], some)
+}
+
+// appendStored appends a zstd frame that holds data as it is, in one block.
+func appendStored(dst, data []byte) []byte {
+	const lastRawBlock = 1
+	dst, _ = (&zstd.Header{SingleSegment: true, HasFCS: true, FrameContentSize: uint64(len(data))}).AppendTo(dst) // only a skippable frame can fail
+	block := len(data)<<3 | lastRawBlock
+	return append(append(dst, byte(block), byte(block>>8), byte(block>>16)), data...)
 }
 
 func (e *pageEncoder) dictionaryPage(labels []string) (data []byte, plainSize int, _ error) {

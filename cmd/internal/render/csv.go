@@ -112,24 +112,38 @@ func AppendCSVQuoted(dst, text []byte) []byte {
 	n := len(dst)
 	dst = slices.Grow(dst, 2*len(text)+32)
 	dst = dst[:cap(dst)]
-	for len(text) >= 8 {
-		x := binary.LittleEndian.Uint64(text)
+	if len(text) < 8 {
+		return dst[:n+doubleQuotes(dst[n:], text)]
+	}
+	for i := 0; i < len(text); i += 8 {
+		at := min(i, len(text)-8) // the last word is filled up with zeros
+		x := binary.LittleEndian.Uint64(text[at:]) >> (8 * (i - at) & 63)
 		y := x ^ '"'*ones
 		quotes := ^(y | (y&^topBits + 0x7F*ones)) & topBits
-		if quotes&(quotes-1)&(quotes&(quotes-1)-1) != 0 {
-			n, text = n+doubleQuotes(dst[n:], text[:8]), text[8:]
+		q := &quotePlaces[quotes*0x02040810204081>>56] // which gathers the top bits
+		if q.count > 2 {
+			n += doubleQuotes(dst[n:], text[i:at+8]) + i - at
 			continue
 		}
 		// Store the word, and then twice more from a quote on, each time one byte further.
-		room := (*[32]byte)(dst[n:])
-		first, second := bits.TrailingZeros64(quotes)/8, bits.TrailingZeros64(quotes&(quotes-1))/8
+		room := (*[32]byte)(dst[n : n+32])
 		binary.LittleEndian.PutUint64(room[:], x)
-		binary.LittleEndian.PutUint64(room[first+1:], x>>(8*first&63))
-		binary.LittleEndian.PutUint64(room[second+2:], x>>(8*second&63))
-		n, text = n+10-first/8-second/8, text[8:]
+		binary.LittleEndian.PutUint64(room[q.first&15+1:], x>>(8*q.first&63))
+		binary.LittleEndian.PutUint64(room[q.second&15+2:], x>>(8*q.second&63))
+		n += 8 + int(q.count)
 	}
-	return dst[:n+doubleQuotes(dst[n:], text)]
+	return dst[:n-(-len(text)&7)]
 }
+
+// quotePlaces is indexed by a bit for each quote in a word. A quote that is not there is at 8.
+var quotePlaces = func() (t [256]struct{ first, second, count, _ uint8 }) {
+	for i := range t {
+		set := uint8(i)
+		t[i].first, t[i].second = uint8(bits.TrailingZeros8(set)), uint8(bits.TrailingZeros8(set&(set-1)))
+		t[i].count = uint8(bits.OnesCount8(set))
+	}
+	return t
+}()
 
 // doubleQuotes returns how many bytes it has put in dst, which must have room for one more.
 func doubleQuotes(dst, text []byte) (n int) {
