@@ -31,7 +31,8 @@ type ScanOptions struct {
 	Limit  int64 // stop after this many records have passed Filter, if positive
 
 	// Workers is how many goroutines decode; GOMAXPROCS if zero. It never
-	// changes the result. At most one is started for each 512 KiB of Memory.
+	// changes the result. At most one is started for each 512 KiB of Memory, and at
+	// most 8 with Options.Remote.
 	Workers int
 	// Memory limits the bytes in finished batches that wait to be committed; 8 MiB if
 	// zero. A compressed segment cannot be split among workers, so the batches of
@@ -99,7 +100,8 @@ func nextContextCheck(pos xlog.LSN) xlog.LSN {
 //
 // Whatever the number of workers, Scan commits the records and returns the
 // error that a single [Reader] would, with nil for [io.EOF]. The Summary
-// describes what was committed, even after an error.
+// describes what was committed, even after an error. A failure of remote storage is
+// no fault in the WAL: it is returned as [Archive.Err] words it, and not given to OnError.
 func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func() B, commit func(B) error) (Summary, error) {
 	r, err := a.NewReader(o.Range)
 	if err != nil {
@@ -108,6 +110,9 @@ func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func
 	defer r.forget()
 	o.Memory = cmp.Or(max(o.Memory, 0), defaultMemory)
 	o.Workers = min(o.workers(), o.Memory/memoryPerWorker)
+	if a.store.HasRemote() {
+		o.Workers = min(o.Workers, maxPrefetch) // more would only wait, each with a decompressor
+	}
 	s := &scan{
 		ctx: ctx, options: o, reader: r, before: r.before, remaining: math.MaxInt64, batch: newBatch(),
 		waiter:   waiter{ctx: ctx, reader: r, onWait: o.OnWait},
@@ -125,8 +130,8 @@ func Scan[B Batch](ctx context.Context, a *Archive, o ScanOptions, newBatch func
 	if err == nil {
 		err = s.readTo(noBound)
 	}
-	if errors.Is(err, errDone) {
-		err = nil
+	if err == nil || errors.Is(err, errDone) {
+		err = a.Err()
 	}
 	return s.summary, err
 }
@@ -271,6 +276,8 @@ func (s *scan) handleFault(fault error) error {
 	switch {
 	case e == nil:
 		return err
+	case e.failed:
+		return e.Err
 	case e.AtEnd():
 		if s.summary.Ending = e; r.end == noBound {
 			return errDone

@@ -74,7 +74,7 @@ func keptNamesList(c *cli.Context, path string) ([]catalog.Entry, error) {
 	if entries, ok := c.App.Metadata[key].([]catalog.Entry); ok {
 		return entries, nil
 	}
-	entries, err := readNamesList(path)
+	entries, err := readNamesList(c, path)
 	if c.IsSet("since") || c.IsSet("until") || c.IsSet("against") {
 		c.App.Metadata[key] = entries
 	}

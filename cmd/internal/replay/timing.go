@@ -49,6 +49,9 @@ func (e *experiment) time(ctx context.Context, report *Report) (err error) {
 	if errors.Is(err, plaincopy.ErrMissing) {
 		e.warn("Nothing was timed: the range starts in WAL that has no file here (%v).", err)
 		return nil
+	} else if errors.Is(err, plaincopy.ErrEncrypted) {
+		e.warn("Nothing was timed: %v.", err)
+		return nil
 	} else if err != nil {
 		return err
 	}
