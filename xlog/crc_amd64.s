@@ -38,41 +38,38 @@ header:
 	MOVL   AX, ret+16(FP)
 	RET
 
+// SUM sums the word at an offset past the odd bytes into BX, and takes that for AX if the record has it.
+#define SUM(offset) \
+	CRC32Q  offset(DX), BX \
+	CMPL    DI, $(offset+8) \
+	CMOVLCC BX, AX
+
 // func tinyChecksum(raw *[tinyLimit]byte, n int) uint32
-TEXT ·tinyChecksum(SB), NOSPLIT, $32-20
+TEXT ·tinyChecksum(SB), NOSPLIT, $0-20
 	MOVQ raw+0(FP), SI
 	MOVQ n+8(FP), DI
 	MOVL DI, DX
 	ANDL $7, DX
-	SHRL $3, DI        // three more than the body's whole words
 
 	// The odd bytes, as above.
 	LEAQ   ·crcSeeds(SB), BX
-	MOVL   (BX)(DX*4), AX
+	MOVL   (BX)(DX*4), BX
 	LEAL   (DX*8), CX
 	MOVQ   $-1, R8
 	SHRQ   CX, R8
 	NOTQ   R8
-	ANDQ   16(SI)(DX*1), R8
-	CRC32Q R8, AX
+	ADDQ   SI, DX
+	ANDQ   16(DX), R8
+	CRC32Q R8, BX
+	MOVL   BX, AX
 
-	// Keep the state after each of seven words, and go on from the right one.
-	MOVL   AX, 0(SP)
-	CRC32Q 24(SI)(DX*1), AX
-	MOVL   AX, 4(SP)
-	CRC32Q 32(SI)(DX*1), AX
-	MOVL   AX, 8(SP)
-	CRC32Q 40(SI)(DX*1), AX
-	MOVL   AX, 12(SP)
-	CRC32Q 48(SI)(DX*1), AX
-	MOVL   AX, 16(SP)
-	CRC32Q 56(SI)(DX*1), AX
-	MOVL   AX, 20(SP)
-	CRC32Q 64(SI)(DX*1), AX
-	MOVL   AX, 24(SP)
-	CRC32Q 72(SI)(DX*1), AX
-	MOVL   AX, 28(SP)
-	MOVL   -12(SP)(DI*4), AX
+	SUM(24)
+	SUM(32)
+	SUM(40)
+	SUM(48)
+	SUM(56)
+	SUM(64)
+	SUM(72)
 
 	CRC32Q (SI), AX
 	CRC32Q 8(SI), AX

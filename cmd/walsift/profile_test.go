@@ -19,6 +19,8 @@ func BenchmarkCommands(b *testing.B) {
 		{"text", []string{"dump"}},
 		{"stats", []string{"dump", "--stats"}},
 		{"jsonl", []string{"dump", "--format=jsonl"}},
+		{"csv", []string{"dump", "--format=csv"}},
+		{"parquet", []string{"dump", "--format=parquet"}},
 		{"verify", []string{"verify"}},
 		{"find", []string{"find"}},
 		{"by-table", []string{"stats", "--by=table"}},

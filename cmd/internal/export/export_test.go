@@ -85,7 +85,7 @@ func TestCSVHoldsWhatJSONDoes(t *testing.T) {
 }
 
 func TestRememberedPositionsAreRight(t *testing.T) {
-	var c jsonColumns
+	var c framingColumns
 	for _, from := range []xlog.LSN{0, 0xFF00, 0xFFF00, 0xFFFFFF00, 0x100000F00, 0x10000FF00, 0xFFFFFFFF00} {
 		for at := from; at < from+0x200; at += 40 {
 			r := &xlog.Record{Prev: at, LSN: at + 40, End: at + 80}
@@ -136,9 +136,9 @@ func TestMalformedPayloadKeepsItsRow(t *testing.T) {
 	}
 }
 
-func TestTextFormatsDoNotAllocate(t *testing.T) {
+func TestBatchesDoNotAllocate(t *testing.T) {
 	records := xlogtest.New(t, xloggen.Options{}, xloggen.Load{Workload: xloggen.TPCB, TPS: 10}.Run).Records
-	for _, batch := range []reader.Batch{new(jsonLines), new(csvLines)} {
+	for _, batch := range []reader.Batch{new(jsonLines), &csvLines{newLines(Options{Format: CSV})}, new(parquetBatch)} {
 		if n := testing.AllocsPerRun(3, func() {
 			batch.Reset()
 			for _, r := range records {
@@ -169,7 +169,7 @@ func FuzzJSONString(f *testing.F) {
 
 func BenchmarkLines(b *testing.B) {
 	records := xlogtest.New(b, xloggen.Options{}, tpcb).Records
-	for name, batch := range map[string]reader.Batch{"jsonl": new(jsonLines), "csv": new(csvLines)} {
+	for name, batch := range map[string]reader.Batch{"jsonl": new(jsonLines), "csv": &csvLines{newLines(Options{Format: CSV})}} {
 		b.Run(name, func(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
 				if _ = batch.Add(records[i%len(records)]); batch.Size() > 256<<10 {

@@ -17,22 +17,28 @@ import (
 // An engine skips the pages and row groups whose bounds rule out a filter, so a
 // false bound silently loses rows.
 func TestParquetBoundsAreTrueOrAbsent(t *testing.T) {
-	a := open(t, xlogtest.New(t, xloggen.Options{}, awkwardRows, xloggen.Commits(20000)))
+	a := open(t, xlogtest.New(t, xloggen.Options{}, oddTables, awkwardRows, xloggen.Commits(20000), oddTables))
 	for _, perBlock := range []bool{false, true} {
 		for _, groupSize := range []int{0, 100 << 10} {
-			data := written(t, a, 2, Options{Format: Parquet, PerBlock: perBlock, groupSize: groupSize})
-			file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
-			if err != nil {
-				t.Fatal(err)
-			}
-			for g, group := range file.RowGroups() {
-				for i, chunk := range group.ColumnChunks() {
-					path := file.Schema().Columns()[i]
-					long := path[0] == "description" || path[0] == "fields"
-					if err := checkChunk(chunk.(*parquet.FileColumnChunk), !long); err != nil {
-						t.Fatalf("per block %v, row group %d of %d, column %v: %v", perBlock, g, len(file.RowGroups()), path, err)
-					}
-				}
+			t.Run(fmt.Sprintf("per block %v, groups of %d", perBlock, groupSize), func(t *testing.T) {
+				checkBounds(t, written(t, a, 2, Options{Format: Parquet, PerBlock: perBlock, groupSize: groupSize, With: allExtras, Names: namesOf(t, a)}))
+			})
+		}
+	}
+}
+
+func checkBounds(t *testing.T, data []byte) {
+	t.Helper()
+	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for g, group := range file.RowGroups() {
+		for i, chunk := range group.ColumnChunks() {
+			path := file.Schema().Columns()[i]
+			long := path[0] == "description" || path[0] == "fields"
+			if err := checkChunk(chunk.(*parquet.FileColumnChunk), !long); err != nil {
+				t.Fatalf("row group %d of %d, column %v: %v", g, len(file.RowGroups()), path, err)
 			}
 		}
 	}

@@ -14,10 +14,55 @@ import (
 	"github.com/walsift/walsift/xlog/xlogtest"
 )
 
+// These structs are the schema that users rely on.
+
+type commonRow struct {
+	StartLSN        []byte `parquet:"start_lsn,string,plain"`
+	EndLSN          []byte `parquet:"end_lsn,string,plain"`
+	PrevLSN         []byte `parquet:"prev_lsn,string,plain"`
+	XID             int64  `parquet:"xid"`
+	ResourceManager string `parquet:"resource_manager,dict"`
+	RecordType      string `parquet:"record_type,dict"`
+	RecordLength    int32  `parquet:"record_length"`
+	MainDataLength  int32  `parquet:"main_data_length"`
+	FPILength       int32  `parquet:"fpi_length"`
+	Description     []byte `parquet:"description,string,plain"`
+}
+
+type blockKeys struct {
+	BlockID         int32 `parquet:"block_id"`
+	RelTablespace   int64 `parquet:"reltablespace"`
+	RelDatabase     int64 `parquet:"reldatabase"`
+	RelFileNode     int64 `parquet:"relfilenode"`
+	RelForkNumber   int32 `parquet:"relforknumber"`
+	RelBlockNumber  int64 `parquet:"relblocknumber"`
+	BlockDataLength int32 `parquet:"block_data_length"`
+	BlockFPILength  int32 `parquet:"block_fpi_length"`
+}
+
+type integerLSNs struct {
+	StartLSNInt int64 `parquet:"start_lsn_int,delta"`
+	EndLSNInt   int64 `parquet:"end_lsn_int,delta"`
+	PrevLSNInt  int64 `parquet:"prev_lsn_int,delta"`
+}
+
+type recordRow struct {
+	commonRow
+	Fields []byte      `parquet:"fields,json,plain"`
+	Blocks []blockKeys `parquet:"blocks,list"`
+	integerLSNs
+}
+
+type blockRow struct {
+	commonRow
+	blockKeys
+	integerLSNs
+}
+
 // awkwardRows has lists of several lengths, and a row that is longer than a page.
 func awkwardRows(g *xloggen.Generator) {
 	xloggen.Load{Workload: xloggen.TPCB, TPS: 80}.Run(g)
-	g.Message(5 * pageSize)
+	g.Message(stripeSize / 2)
 	for n := range 3000 {
 		r := &xlog.Record{Rmgr: xlog.RmgrGeneric}
 		for id := range n % 5 {
@@ -27,7 +72,7 @@ func awkwardRows(g *xloggen.Generator) {
 	}
 }
 
-func commonJSON(c commonColumns, n integerLSNs) string {
+func commonJSON(c commonRow, n integerLSNs) string {
 	if got := fmt.Sprint(xlog.LSN(n.StartLSNInt), xlog.LSN(n.EndLSNInt), xlog.LSN(n.PrevLSNInt)); got != fmt.Sprintf("%s %s %s", c.StartLSN, c.EndLSN, c.PrevLSN) {
 		return "the integers are " + got
 	}
@@ -36,7 +81,7 @@ func commonJSON(c commonColumns, n integerLSNs) string {
 		c.ResourceManager, c.RecordType, c.RecordLength, c.MainDataLength, c.FPILength, c.Description)
 }
 
-func blockJSON(b blockColumns) string {
+func blockJSON(b blockKeys) string {
 	return fmt.Sprintf(`"block_id":%d,"reltablespace":%d,"reldatabase":%d,"relfilenode":%d,"relforknumber":%d,"relblocknumber":%d,`+
 		`"block_data_length":%d,"block_fpi_length":%d`, b.BlockID, b.RelTablespace, b.RelDatabase, b.RelFileNode, b.RelForkNumber,
 		b.RelBlockNumber, b.BlockDataLength, b.BlockFPILength)
@@ -49,10 +94,10 @@ func TestParquetHoldsWhatJSONDoes(t *testing.T) {
 		for _, b := range r.Blocks {
 			blocks = append(blocks, "{"+blockJSON(b)+"}")
 		}
-		return fmt.Sprintf(`%s,"fields":%s,"blocks":[%s]`, commonJSON(r.commonColumns, r.integerLSNs), r.Fields, strings.Join(blocks, ","))
+		return fmt.Sprintf(`%s,"fields":%s,"blocks":[%s]`, commonJSON(r.commonRow, r.integerLSNs), r.Fields, strings.Join(blocks, ","))
 	})
 	holdsJSON(t, wal, true, func(r blockRow) string {
-		return commonJSON(r.commonColumns, r.integerLSNs) + "," + blockJSON(r.blockColumns)
+		return commonJSON(r.commonRow, r.integerLSNs) + "," + blockJSON(r.blockKeys)
 	})
 }
 
@@ -85,7 +130,41 @@ func holdsJSON[R any](t *testing.T, wal *xlogtest.WAL, perBlock bool, members fu
 	}
 }
 
-// Under -race this also checks the pointers that the library derives from an empty batch.
+func TestParquetSchemaIsTheLibrarysOfTheseStructs(t *testing.T) {
+	a := open(t, xlogtest.New(t, xloggen.Options{}, xloggen.Commits(1)))
+	for perBlock, row := range map[bool]any{false: recordRow{}, true: blockRow{}} {
+		data := written(t, a, 1, Options{Format: Parquet, PerBlock: perBlock})
+		file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := file.Schema().String(), parquet.NewSchema("wal", parquet.SchemaOf(row)).String(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+// An LSN's text gains a digit, or its upper half changes, within a page.
+func TestParquetWhereLSNsChangeTheirForm(t *testing.T) {
+	for _, edge := range []xlog.LSN{0x10000000, 1 << 32, 1<<32 + 1<<20, 16 << 32} {
+		wal := xlogtest.New(t, xloggen.Options{Start: edge - 1<<20}, xloggen.Commits(3000))
+		if last := wal.Records[len(wal.Records)-1].LSN; last < edge {
+			t.Fatalf("the WAL ends at %v, before %v", last, edge)
+		}
+		data := written(t, open(t, wal), 2, Options{Format: Parquet})
+		rows, err := parquet.Read[recordRow](bytes.NewReader(data), int64(len(data)))
+		if err != nil || len(rows) != len(wal.Records) {
+			t.Fatalf("%d rows for %d records: %v", len(rows), len(wal.Records), err)
+		}
+		for i, r := range wal.Records {
+			if got, want := fmt.Sprintf("%s %s %s", rows[i].StartLSN, rows[i].EndLSN, rows[i].PrevLSN), fmt.Sprint(r.LSN, r.End, r.Prev); got != want {
+				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
+		checkBounds(t, data)
+	}
+}
+
 func TestParquetWithBatchesThatHaveNoRows(t *testing.T) {
 	noBlocks := func(g *xloggen.Generator) { g.Message(2 << 20) }
 	for rows, steps := range [][]xloggen.Step{

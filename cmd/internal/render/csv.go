@@ -4,8 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
-	"math/bits"
-	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -100,58 +98,6 @@ func plainInCSV(text []byte) (plain, quote bool) {
 		separator |= (x ^ ','*ones - ones) | (x ^ ';'*ones - ones)
 	}
 	return odd&topBits == 0 && !looksLikeFormula(text), separator&topBits != 0
-}
-
-// AppendCSVQuoted appends text with each quote doubled, as it goes between the quotes of a field.
-// JSON is dense with quotes, so it takes eight bytes at a time, and has no branch on what they are.
-func AppendCSVQuoted(dst, text []byte) []byte {
-	const piece = 4 << 10 // so that huge text does not reserve twice its size
-	for ; len(text) > piece; text = text[piece:] {
-		dst = AppendCSVQuoted(dst, text[:piece])
-	}
-	n := len(dst)
-	dst = slices.Grow(dst, 2*len(text)+32)
-	dst = dst[:cap(dst)]
-	if len(text) < 8 {
-		return dst[:n+doubleQuotes(dst[n:], text)]
-	}
-	for i := 0; i < len(text); i += 8 {
-		at := min(i, len(text)-8) // the last word is filled up with zeros
-		x := binary.LittleEndian.Uint64(text[at:]) >> (8 * (i - at) & 63)
-		y := x ^ '"'*ones
-		quotes := ^(y | (y&^topBits + 0x7F*ones)) & topBits
-		q := &quotePlaces[quotes*0x02040810204081>>56] // which gathers the top bits
-		if q.count > 2 {
-			n += doubleQuotes(dst[n:], text[i:at+8]) + i - at
-			continue
-		}
-		// Store the word, and then twice more from a quote on, each time one byte further.
-		room := (*[32]byte)(dst[n : n+32])
-		binary.LittleEndian.PutUint64(room[:], x)
-		binary.LittleEndian.PutUint64(room[q.first&15+1:], x>>(8*q.first&63))
-		binary.LittleEndian.PutUint64(room[q.second&15+2:], x>>(8*q.second&63))
-		n += 8 + int(q.count)
-	}
-	return dst[:n-(-len(text)&7)]
-}
-
-// quotePlaces is indexed by a bit for each quote in a word. A quote that is not there is at 8.
-var quotePlaces = func() (t [256]struct{ first, second, count, _ uint8 }) {
-	for i := range t {
-		set := uint8(i)
-		t[i].first, t[i].second = uint8(bits.TrailingZeros8(set)), uint8(bits.TrailingZeros8(set&(set-1)))
-		t[i].count = uint8(bits.OnesCount8(set))
-	}
-	return t
-}()
-
-// doubleQuotes returns how many bytes it has put in dst, which must have room for one more.
-func doubleQuotes(dst, text []byte) (n int) {
-	for _, c := range text {
-		dst[n], dst[n+1] = c, '"'
-		n += 1 + int(csvNeeds[c]&isQuote)
-	}
-	return n
 }
 
 // What a byte asks of its field.

@@ -48,6 +48,8 @@ func (row exportedRow) add(t *testing.T, prefix string, object json.RawMessage) 
 				row.add(t, key+".", block)
 			}
 			continue
+		case 'n': // null, which passes no filter
+			continue
 		case '{':
 			v = exportedValue{text: string(raw), isText: true}
 		case '"':
@@ -120,7 +122,7 @@ func columnFilters(t *testing.T, dir, file string, args ...string) (filters []co
 		add("=", values[len(values)-1])
 		add("<", middle)
 		add(">=", middle)
-		if middle.isText {
+		if middle.isText && column != "time" {
 			prefix := middle.text[:min(4, strings.IndexAny(middle.text+"%", `%_\`))]
 			add("LIKE", exportedValue{text: prefix, isText: true})
 		}
@@ -161,7 +163,7 @@ func (e sqlEngine) countsAsJSONLines(t *testing.T, cases ...string) {
 	var filters []columnFilter
 	for _, name := range cases {
 		wal := captured(t, name).Dir
-		filters = slices.Concat(filters, columnFilters(t, dir, name+".parquet", wal), columnFilters(t, dir, name+"-blocks.parquet", wal, "--per-block"))
+		filters = slices.Concat(filters, columnFilters(t, dir, name+".parquet", wal), columnFilters(t, dir, name+"-blocks.parquet", wal, "--per-block", "--with=time,table,cluster"))
 	}
 	var queries []string
 	for _, f := range filters {

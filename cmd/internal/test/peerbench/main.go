@@ -27,7 +27,7 @@ type session struct {
 
 func main() {
 	s := &session{}
-	var names []string
+	names := releaseNames()
 	for _, r := range rows {
 		names = append(names, r.name)
 	}
@@ -67,6 +67,7 @@ func main() {
 	}
 	s.printSetup()
 	s.printSpeed(chosen)
+	s.printRelease(wanted)
 	if slices.Contains(wanted, "start") {
 		s.printStart()
 	}

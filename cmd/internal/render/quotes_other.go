@@ -1,0 +1,5 @@
+//go:build !amd64 || purego
+
+package render
+
+func doubleQuotes(dst, text []byte) int { return portableDoubleQuotes(dst, text) }
