@@ -57,15 +57,18 @@ func TestExtrasDoNotDependOnTheSelection(t *testing.T) {
 			window.WriteString(line)
 		}
 		// The server's own account of this transaction is in the fixture's case.json.
-		if r.XID == 889 && r.Type == "DELETE" && r.Table == "public.orders" && r.Time == "2026-12-25T10:00:49.425430Z" {
+		if r.XID == 889 && r.Type == "DELETE" && r.Table == "public.orders" {
 			deletes.WriteString(line)
+		}
+		if r.XID == 889 && r.Type == "COMMIT" && r.Time != "2026-12-25T10:00:49.425430Z" {
+			t.Errorf("the commit has the time %s", r.Time)
 		}
 	}
 	if text, _ := dumpWithExtras(t, wal, "--since", since, "--until", until); text != window.String() {
 		t.Error("--since and --until do not select by the column time")
 	}
 	if text, some := dumpWithExtras(t, wal, "-x889", "-rHeap", "-R1663/16384/16397", "-n4000"); len(some) != 4000 || !strings.HasPrefix(deletes.String(), text) {
-		t.Errorf("the first %d deletes from orders differ under filters, or have a wrong table or time", len(some))
+		t.Errorf("the first %d deletes from orders differ under filters, or have a wrong table", len(some))
 	}
 }
 
@@ -75,10 +78,10 @@ func TestTableFromAList(t *testing.T) {
 	if err := os.WriteFile(list, []byte(names), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	deletes := []string{"../../testdata/incident-18", "--start=0/1000000", "--end=0/1001000", "-R1663/16384/16397", "-n1"}
+	deletes := []string{"../../testdata/incident-18", "--start=0/1000000", "--end=0/1010000", "-R1663/16384/16397", "-n1"}
 	_, without := dumpWithExtras(t, deletes...)
 	_, with := dumpWithExtras(t, append(deletes, "--names", list)...)
-	if without[0].Table != "" || with[0].Table != "public.orders" || with[0].Time != "2026-12-25T10:00:49.425430Z" {
+	if len(with) != 1 || without[0].Table != "" || with[0].Table != "public.orders" {
 		t.Errorf("got %+v, and with the list %+v", without, with)
 	}
 }

@@ -37,7 +37,7 @@ func namesOf(t *testing.T, a *reader.Archive) *catalog.Catalog {
 func oddTables(g *xloggen.Generator) {
 	for i, name := range []string{"orders", "a,\"b\"\n\xff"} {
 		tx := g.Begin(5)
-		tx.Insert(tx.CreateTable(name, xlog.Relation{Tablespace: 1663, Database: 5, FileNode: xlog.OID(30000 + i)}), xloggen.Int4(1))
+		tx.Insert(tx.CreateTable(name, xlog.Relation{Tablespace: 1663, Database: 5, FileNode: xlog.OID(g.Position()) + xlog.OID(i)}), xloggen.Int4(1))
 		tx.Commit()
 	}
 }
@@ -103,7 +103,7 @@ func TestExtrasAreTheSameInEveryFormat(t *testing.T) {
 
 func TestRememberedTablesAreTheCatalogs(t *testing.T) {
 	for _, name := range []string{"incident-18", "all-13", "repack-19"} {
-		a, err := reader.Open([]string{"../../../testdata/" + name}, reader.Options{})
+		a, err := reader.Open("../../../testdata/"+name, reader.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
