@@ -17,7 +17,7 @@ import (
 // Parquet is written in three steps:
 //
 //  1. The scan's workers turn records into rows, column by column (this file).
-//  2. The rows are cut anew into stripes, each of which becomes one page of every column. The cuts
+//  2. The rows are cut anew into stripes, each of which gives pages of every column. The cuts
 //     depend only on the rows, so the file is the same however the scan divided its batches.
 //     Several stripes are encoded and compressed at once (parquet_stripes.go, parquet_page.go).
 //  3. The pages are gathered into row groups, and written (parquet_file.go).

@@ -56,6 +56,9 @@ func checkChunk(chunk *parquet.FileColumnChunk, needsIndex bool) error {
 		return fmt.Errorf("statistics: %w", err)
 	}
 
+	if err := checkPlaces(chunk, pages); err != nil {
+		return err
+	}
 	index, err := chunk.ColumnIndex()
 	switch {
 	case errors.Is(err, parquet.ErrMissingColumnIndex) && !needsIndex:
@@ -83,6 +86,25 @@ func checkChunk(chunk *parquet.FileColumnChunk, needsIndex bool) error {
 	sorted := slices.IsSortedFunc(lows, kind.Compare) && slices.IsSortedFunc(highs, kind.Compare)
 	if (index.IsAscending() || index.IsDescending()) && !sorted {
 		return errors.New("the pages' bounds are not in the order that the index claims")
+	}
+	return nil
+}
+
+// checkPlaces compares the rows at which the index says that pages begin, by which an engine skips
+// the pages of other columns.
+func checkPlaces(chunk *parquet.FileColumnChunk, pages [][]parquet.Value) error {
+	places, err := chunk.OffsetIndex()
+	if err != nil || places.NumPages() != len(pages) {
+		return errors.Join(errors.New("the index lacks the places of the pages"), err)
+	}
+	var rows int64
+	for i, values := range pages {
+		if places.FirstRowIndex(i) != rows {
+			return fmt.Errorf("page %d begins at row %d, and the index says %d", i, rows, places.FirstRowIndex(i))
+		}
+		for _, v := range values {
+			rows += int64(1 - v.RepetitionLevel())
+		}
 	}
 	return nil
 }

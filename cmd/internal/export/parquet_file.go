@@ -68,11 +68,11 @@ func (f *parquetFile) marshal(metadata any) []byte {
 	return data
 }
 
-// add takes a page of each column.
+// add takes the pages of a stripe.
 func (f *parquetFile) add(pages []page, rows int) {
-	for i, p := range pages {
-		c := &f.chunks[i]
-		c.places = append(c.places, format.PageLocation{Offset: int64(len(c.data)), CompressedPageSize: int32(len(p.data)), FirstRowIndex: f.rows})
+	for _, p := range pages {
+		c := &f.chunks[p.column]
+		c.places = append(c.places, format.PageLocation{Offset: int64(len(c.data)), CompressedPageSize: int32(len(p.data)), FirstRowIndex: f.rows + int64(p.firstRow)})
 		c.data, c.plainSize, c.pages = append(c.data, p.data...), c.plainSize+p.plainSize, append(c.pages, p.summary)
 	}
 	f.rows += int64(rows)

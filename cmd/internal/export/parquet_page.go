@@ -18,8 +18,13 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// A page is a stripe's values of one column, as they go into the file.
+// zstdBlock is the most that one block of zstd holds. A page that fits in one is compressed an eighth faster.
+const zstdBlock = 128 << 10
+
+// A page is some values of one column, as they go into the file.
 type page struct {
+	column    int
+	firstRow  int    // within its stripe
 	data      []byte // with its header
 	plainSize int    // of data, were it not compressed
 	summary
@@ -48,7 +53,9 @@ type pageEncoder struct {
 	compressor *zstd.Encoder
 	err        error
 
-	listLevels          []byte // which the columns of the blocks share
+	listLevels []byte // which the columns of the blocks share
+	emptyLists int64
+
 	body, piece, packed []byte
 	repeated, defined   []byte
 	present             []int64
@@ -56,50 +63,71 @@ type pageEncoder struct {
 	used                []bool
 }
 
+// encode makes one page of each column, or several of long text.
 func (t *stripe) encode(columns []column, compressor *zstd.Encoder) {
 	e := &t.encoder
 	e.compressor = compressor
-	if t.pages = t.pages[:0]; t.count() == 0 {
+	if t.pages, t.data = t.pages[:0], emptied(t.data); t.count() == 0 {
 		return
 	}
-	t.pages = slices.Grow(t.pages, len(columns))[:len(columns)]
-	emptyLists := 0
 	for i, c := range columns {
-		p, values := &t.pages[i], t.numbers[c.slot]
-		p.summary, e.body = summary{}, e.body[:0]
-		switch {
-		case c.inList:
-			if c.slot == blockID {
-				emptyLists = e.setListLevels(t.numbers[blockCount])
-			}
-			e.body, p.nulls = append(e.body, e.listLevels...), int64(emptyLists)
-		case c.optional:
-			values = e.putDefinedLevels(values)
-			p.nulls = int64(t.count() - len(values))
-		}
-		p.values = int64(len(values)) + p.nulls
-
-		var body []byte
 		switch c.kind {
-		case lsnText:
-			p.low, p.high = e.putLSNs(values)
-		case label:
-			p.low, p.high = e.putLabels(values, t.labels[c.slot])
 		case longText:
-			body = t.descriptions
+			t.addTextPages(i, c, t.descriptions)
 		case jsonText:
-			body = t.fields
+			t.addTextPages(i, c, t.fields)
 		default:
-			p.low, p.high = e.putIntegers(values, c.kind)
+			s := e.putValues(t, c)
+			t.addPage(page{column: i, summary: s}, c.kind, e.body)
 		}
-		if body == nil {
-			body = e.body
-		}
-		p.data, p.plainSize = e.finish(emptied(p.data), body, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
-			NumValues: int32(p.values), Encoding: c.kind.encoding(), DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-		})})
 	}
-	t.err = e.err
+}
+
+func (t *stripe) addTextPages(i int, c column, text []byte) {
+	sizes := t.numbers[c.slot]
+	for from := 0; from < len(sizes); {
+		to, size := from+1, sizes[from]
+		for ; to < len(sizes) && size+sizes[to] <= zstdBlock; to++ {
+			size += sizes[to]
+		}
+		t.addPage(page{column: i, firstRow: from, summary: summary{values: int64(to - from)}}, c.kind, text[:size])
+		from, text = to, text[size:]
+	}
+}
+
+func (t *stripe) addPage(p page, k kind, body []byte) {
+	start := len(t.data)
+	t.data, p.plainSize = t.encoder.finish(t.data, body, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
+		NumValues: int32(p.values), Encoding: k.encoding(), DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+	})})
+	p.data = t.data[start:]
+	t.pages = append(t.pages, p)
+}
+
+// putValues makes the body of a page that has all of a stripe's rows.
+func (e *pageEncoder) putValues(t *stripe, c column) (s summary) {
+	values := t.numbers[c.slot]
+	e.body = e.body[:0]
+	switch {
+	case c.inList:
+		if c.slot == blockID {
+			e.setListLevels(t.numbers[blockCount])
+		}
+		e.body, s.nulls = append(e.body, e.listLevels...), e.emptyLists
+	case c.optional:
+		values = e.putDefinedLevels(values)
+		s.nulls = int64(t.count() - len(values))
+	}
+	s.values = int64(len(values)) + s.nulls
+	switch c.kind {
+	case lsnText:
+		s.low, s.high = e.putLSNs(values)
+	case label:
+		s.low, s.high = e.putLabels(values, t.labels[c.slot])
+	default:
+		s.low, s.high = e.putIntegers(values, c.kind)
+	}
+	return s
 }
 
 // finish appends a page's header and its compressed body. It also returns their size without compression.
@@ -118,11 +146,11 @@ func (e *pageEncoder) finish(dst, body []byte, h format.PageHeader) (data []byte
 
 // repeats guesses whether packed numbers are worth compressing, by whether some bytes from their
 // middle occur again. Those of a bulk load do. On those of many sessions at once, the compressor
-// would take a sixth of the export's time and save little.
+// is slow and saves little.
 func repeats(body []byte) bool {
-	const sample, maxStored = 12, 128 << 10 // the latter is the limit of one zstd block
-	if len(body) < 2*sample || len(body) > maxStored {
-		return len(body) > maxStored
+	const sample = 12
+	if len(body) < 2*sample || len(body) > zstdBlock {
+		return len(body) > zstdBlock
 	}
 	middle := len(body) / 2
 	some := body[middle : middle+sample]
@@ -161,17 +189,16 @@ func (e *pageEncoder) appendLevels(dst, levels []byte) []byte {
 
 // setListLevels encodes where lists of some lengths begin, and counts the empty ones. An element
 // has definition level 1, and all but a list's first have repetition level 1. An empty list is a null.
-func (e *pageEncoder) setListLevels(lengths []int64) (empty int) {
-	repeated, defined := e.repeated[:0], e.defined[:0]
+func (e *pageEncoder) setListLevels(lengths []int64) {
+	repeated, defined, empty := e.repeated[:0], e.defined[:0], int64(0)
 	for _, n := range lengths {
-		repeated, defined, empty = append(repeated, 0), append(defined, byte(min(n, 1))), empty+1-int(min(n, 1))
+		repeated, defined, empty = append(repeated, 0), append(defined, byte(min(n, 1))), empty+1-min(n, 1)
 		for ; n > 1; n-- {
 			repeated, defined = append(repeated, 1), append(defined, 1)
 		}
 	}
-	e.repeated, e.defined = repeated, defined
+	e.repeated, e.defined, e.emptyLists = repeated, defined, empty
 	e.listLevels = e.appendLevels(e.appendLevels(e.listLevels[:0], repeated), defined)
-	return empty
 }
 
 // putDefinedLevels encodes which values are null, and returns the others.

@@ -20,7 +20,7 @@ const (
 	maxEncoders = 6
 )
 
-// A stripe is the rows of one page of each column.
+// A stripe is the rows that are encoded together.
 type stripe struct {
 	rows
 	labels    [slots][]string // the dictionaries of its row group, as far as it needs them
@@ -29,7 +29,7 @@ type stripe struct {
 	encoder pageEncoder
 	encoded sync.WaitGroup
 	pages   []page
-	err     error
+	data    []byte // what the pages point to; only appended to, so they stay good when it grows
 }
 
 // striper cuts rows into stripes, has them encoded, and hands them to the file in order.
@@ -59,8 +59,8 @@ func newStriper(w io.Writer, o Options, x *extras, workers int) (s *striper, err
 		{slot: tableName, text: func(key int64) string { return x.tables.names[key] }},
 		{slot: systemID, text: func(int64) string { return x.systemID }},
 	}
-	// The usual window of many megabytes would only take memory.
-	s.compressor, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(128<<10),
+	// A window of many megabytes would only take memory. Given after the level, it would leave blocks of half the size.
+	s.compressor, err = zstd.NewWriter(nil, zstd.WithWindowSize(zstdBlock), zstd.WithEncoderLevel(zstd.SpeedFastest),
 		zstd.WithEncoderConcurrency(s.encoders), zstd.WithZeroFrames(true), zstd.WithEncoderCRC(false))
 	return s, err
 }
@@ -116,8 +116,8 @@ func (s *striper) endStripe(last bool) error {
 // write waits for a stripe's pages, gives them to the file, and empties the stripe.
 func (s *striper) write(t *stripe) error {
 	t.encoded.Wait()
-	if t.err != nil {
-		return t.err
+	if err := t.encoder.err; err != nil {
+		return err
 	}
 	s.file.add(t.pages, t.count())
 	t.reset()
