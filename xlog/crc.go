@@ -7,9 +7,6 @@ import (
 
 const crcOffset = 20
 
-// tinyLimit is the length below which tinyChecksum can be used.
-const tinyLimit = 88
-
 // Seal stores in raw, one whole record without page headers, the CRC of its
 // bytes. It is for tools that edit records; one too short for a header is left
 // as it is.

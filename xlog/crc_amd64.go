@@ -42,10 +42,4 @@ var crcSeeds = func() (seeds [8]uint32) {
 //go:noescape
 func shortChecksum(raw *byte, n int) uint32
 
-// tinyChecksum is shortChecksum for n < tinyLimit. It reads all of raw whatever n is, and so has
-// no loop, whose end the processor would often guess wrong.
-//
-//go:noescape
-func tinyChecksum(raw *[tinyLimit]byte, n int) uint32
-
 func hasSSE42() bool

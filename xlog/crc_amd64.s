@@ -38,46 +38,6 @@ header:
 	MOVL   AX, ret+16(FP)
 	RET
 
-// SUM sums the word at an offset past the odd bytes into BX, and takes that for AX if the record has it.
-#define SUM(offset) \
-	CRC32Q  offset(DX), BX \
-	CMPL    DI, $(offset+8) \
-	CMOVLCC BX, AX
-
-// func tinyChecksum(raw *[tinyLimit]byte, n int) uint32
-TEXT ·tinyChecksum(SB), NOSPLIT, $0-20
-	MOVQ raw+0(FP), SI
-	MOVQ n+8(FP), DI
-	MOVL DI, DX
-	ANDL $7, DX
-
-	// The odd bytes, as above.
-	LEAQ   ·crcSeeds(SB), BX
-	MOVL   (BX)(DX*4), BX
-	LEAL   (DX*8), CX
-	MOVQ   $-1, R8
-	SHRQ   CX, R8
-	NOTQ   R8
-	ADDQ   SI, DX
-	ANDQ   16(DX), R8
-	CRC32Q R8, BX
-	MOVL   BX, AX
-
-	SUM(24)
-	SUM(32)
-	SUM(40)
-	SUM(48)
-	SUM(56)
-	SUM(64)
-	SUM(72)
-
-	CRC32Q (SI), AX
-	CRC32Q 8(SI), AX
-	CRC32L 16(SI), AX
-	NOTL   AX
-	MOVL   AX, ret+16(FP)
-	RET
-
 // func hasSSE42() bool
 TEXT ·hasSSE42(SB), NOSPLIT, $0-1
 	MOVL  $1, AX

@@ -8,5 +8,3 @@ import "unsafe"
 const shortLimit = 768
 
 func shortChecksum(raw *byte, n int) uint32 { return portableChecksum(unsafe.Slice(raw, n)) }
-
-func tinyChecksum(raw *[tinyLimit]byte, n int) uint32 { return portableChecksum(raw[:n]) }

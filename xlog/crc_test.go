@@ -19,9 +19,6 @@ func TestChecksumMatchesPortable(t *testing.T) {
 			if got, want := shortChecksum(&raw[0], n), portableChecksum(raw); got != want {
 				t.Fatalf("%d bytes at offset %d: got %08X, want %08X", n, offset, got, want)
 			}
-			if n < tinyLimit && tinyChecksum((*[tinyLimit]byte)(buf[offset:]), n) != portableChecksum(raw) {
-				t.Fatalf("%d bytes at offset %d: the sum without a loop differs", n, offset)
-			}
 		}
 	}
 }

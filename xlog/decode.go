@@ -42,13 +42,6 @@ func (r *Record) Decode(v Version, at LSN, raw []byte) error {
 	if len(raw) < RecordHeaderSize+2 || len(raw) >= shortLimit || int(le.Uint32(raw)) != len(raw) {
 		return r.decodeAny()
 	}
-	// The sum comes first, so that the processor works on it while it finds out the record's shape.
-	var sum uint32
-	if len(raw) < tinyLimit && cap(raw) >= tinyLimit {
-		sum = tinyChecksum((*[tinyLimit]byte)(raw[:tinyLimit]), len(raw))
-	} else {
-		sum = shortChecksum(&raw[0], len(raw))
-	}
 	r.decodeHeader((*[RecordHeaderSize]byte)(raw))
 	stored := le.Uint32(raw[crcOffset:RecordHeaderSize])
 
@@ -76,7 +69,8 @@ func (r *Record) Decode(v Version, at LSN, raw []byte) error {
 	default:
 		return r.decodeAny()
 	}
-	if sum != stored {
+	// Last, so that little has to be kept across the call.
+	if shortChecksum(&raw[0], len(raw)) != stored {
 		return r.decodeAny()
 	}
 	return nil
