@@ -3,7 +3,7 @@ package render
 import (
 	"bufio"
 	"bytes"
-	"slices"
+	"encoding/binary"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -49,6 +49,11 @@ func (c Cell) appendCSV(dst []byte, term Terminal) []byte {
 // spreadsheet would run as a formula gets an apostrophe before it. NUL and
 // invalid UTF-8, which COPY refuses, become U+FFFD.
 func AppendCSVField(dst, text []byte) []byte {
+	if plain, quote := plainInCSV(text); plain && quote {
+		return append(append(append(dst, '"'), text...), '"')
+	} else if plain {
+		return append(dst, text...)
+	}
 	var needs uint8
 	for _, c := range text {
 		needs |= csvNeeds[c] | c&notASCII
@@ -71,15 +76,28 @@ func AppendCSVField(dst, text []byte) []byte {
 	if !quote {
 		return append(dst, text...)
 	}
-	// JSON is dense with quotes, so they are doubled without a branch.
-	n := len(dst)
-	dst = slices.Grow(dst, len(text)+bytes.Count(text, []byte{'"'})+1)
-	dst = dst[:cap(dst)]
-	for _, c := range text {
-		dst[n], dst[n+1] = c, '"'
-		n += 1 + int(csvNeeds[c]&isQuote)
+	return append(AppendCSVQuoted(dst, text), '"')
+}
+
+const (
+	ones    = 0x0101010101010101 // times a byte, it is eight of that byte
+	topBits = 0x80 * ones
+)
+
+// plainInCSV reports whether text can be copied as it is, and if so whether it needs quotes around
+// it. It tests eight bytes at a time, and leaves shorter text to the caller.
+func plainInCSV(text []byte) (plain, quote bool) {
+	if len(text) < 8 {
+		return false, false
 	}
-	return append(dst[:n], '"')
+	var odd, separator uint64
+	for i := 0; i < len(text); i += 8 {
+		// Subtracting n from a byte below n sets its top bit.
+		x := binary.LittleEndian.Uint64(text[min(i, len(text)-8):])
+		odd |= x | (x - ' '*ones) | (x ^ '"'*ones - ones)
+		separator |= (x ^ ','*ones - ones) | (x ^ ';'*ones - ones)
+	}
+	return odd&topBits == 0 && !looksLikeFormula(text), separator&topBits != 0
 }
 
 // What a byte asks of its field.
