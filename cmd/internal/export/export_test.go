@@ -150,23 +150,6 @@ func TestBatchesDoNotAllocate(t *testing.T) {
 	}
 }
 
-func FuzzJSONString(f *testing.F) {
-	for _, s := range []string{"", "plain text, and long", `12345678"`, "\\2345678", "1234567\x1f", "é\xff\x00\n\x7f"} {
-		f.Add([]byte(s))
-	}
-	f.Fuzz(func(t *testing.T, text []byte) {
-		escaped := appendEscaped(nil, text)
-		var back string
-		if err := json.Unmarshal(fmt.Appendf(nil, `"%s"`, escaped), &back); err != nil || back != string(bytes.Runes(text)) {
-			t.Errorf("%q came back as %q, %v", text, back, err)
-		}
-		ascii := !slices.ContainsFunc(text, func(c byte) bool { return c >= 0x80 })
-		if got, want := plainInJSON(text), ascii && bytes.Equal(escaped, text); got != want {
-			t.Errorf("plainInJSON(%q) = %v", text, got)
-		}
-	})
-}
-
 func BenchmarkLines(b *testing.B) {
 	records := xlogtest.New(b, xloggen.Options{}, tpcb).Records
 	for name, batch := range map[string]reader.Batch{"jsonl": new(jsonLines), "csv": &csvLines{newLines(Options{Format: CSV})}} {

@@ -174,7 +174,7 @@ func (x *extras) textOfTime(micros int64) []byte {
 func (x *extras) textOfTable(index int64, f Format) []byte {
 	for _, name := range x.tables.names[len(x.tableTexts):] {
 		if f == JSONL {
-			x.tableTexts = append(x.tableTexts, appendEscaped(nil, []byte(name)))
+			x.tableTexts = append(x.tableTexts, render.AppendJSONText(nil, []byte(name)))
 		} else {
 			x.tableTexts = append(x.tableTexts, render.AppendCSVField(nil, []byte(name)))
 		}

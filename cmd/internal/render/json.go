@@ -8,7 +8,6 @@ import (
 	"io"
 	"iter"
 	"time"
-	"unicode/utf8"
 )
 
 // Time is a time as reports hold it in JSON: RFC 3339 in UTC with
@@ -92,20 +91,4 @@ func indented(v any, prefix string) ([]byte, error) {
 	enc.SetEscapeHTML(false)
 	err := enc.Encode(v)
 	return SafeJSON(bytes.TrimSuffix(buf.Bytes(), []byte("\n"))), err
-}
-
-// SafeJSON escapes what JSON allows in a string but a terminal would act on:
-// DEL, the C1 controls and changes of direction. It may return its argument.
-func SafeJSON(text []byte) []byte {
-	var out []byte
-	for {
-		i := bytes.IndexFunc(text, func(r rune) bool { return r > '~' && SteersTerminal(r) })
-		if i < 0 && out == nil {
-			return text
-		} else if i < 0 {
-			return append(out, text...)
-		}
-		r, n := utf8.DecodeRune(text[i:])
-		out, text = fmt.Appendf(append(out, text[:i]...), `\u%04x`, r), text[i+n:]
-	}
 }

@@ -1,7 +1,6 @@
 package rowtext
 
 import (
-	"encoding/binary"
 	"encoding/hex"
 	"slices"
 	"strconv"
@@ -137,54 +136,12 @@ func (t *jsonTable) appendUnknown(b []byte, c *rows.Change) []byte {
 	return endList(b, key, start)
 }
 
-// plainPrefix returns how many bytes at the start of text are printable ASCII other than a
-// quote and a backslash. It takes eight at a time while it can.
-func plainPrefix(text []byte) (n int) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; n+8 <= len(text); n += 8 {
-		w := binary.LittleEndian.Uint64(text[n:])
-		// A byte's high bit ends up set if it is below a space, above a tilde, or equal to one of the two.
-		if (w|(w-' '*ones)|(w+ones)|((w^('"'*ones))-ones)|((w^('\\'*ones))-ones))&highs != 0 {
-			break
-		}
-	}
-	for n < len(text) && isPlain[text[n]] {
-		n++
-	}
-	return n
-}
-
-var isPlain = func() (plain [256]bool) {
-	for c := ' '; c <= '~'; c++ {
-		plain[c] = c != '"' && c != '\\'
-	}
-	return plain
-}()
-
-// appendJSONString takes valid UTF-8.
 func appendJSONString(b, text []byte) []byte {
 	b = append(roomFor(b, text), '"')
-	for {
-		n := plainPrefix(text)
-		if b = append(b, text[:n]...); n == len(text) {
-			return append(b, '"')
-		}
-		text, n = text[n:], 1
-		switch c := text[0]; {
-		case c == '"' || c == '\\':
-			b = append(b, '\\', c)
-		case c == '\n':
-			b = append(b, `\n`...)
-		case c == '\t':
-			b = append(b, `\t`...)
-		case c < ' ':
-			b = hex.AppendEncode(append(b, `\u00`...), text[:1])
-		default:
-			for n < len(text) && text[n] > '~' {
-				n++
-			}
-			b = append(b, render.SafeJSON(text[:n])...)
-		}
-		text = text[n:]
+	if render.PlainInJSON(text) {
+		return append(append(b, text...), '"')
 	}
+	start := len(b)
+	b = render.AppendJSONText(b, text)
+	return append(append(b[:start], render.SafeJSON(b[start:])...), '"')
 }
