@@ -189,7 +189,9 @@ func TestManualLinksLeadSomewhere(t *testing.T) {
 		for _, m := range link.FindAllStringSubmatch(text, -1) {
 			target, found := text, true
 			if m[1] != "" {
-				target, found = pages[path.Join(path.Dir(name), m[1])]
+				file := path.Join(path.Dir(name), m[1])
+				_, err := os.Stat(filepath.Join(moduleRoot, file))
+				target, found = pages[file], err == nil
 			}
 			isAnchor := func(h []string) bool {
 				return strings.ReplaceAll(notSlug.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-") == m[2]

@@ -185,9 +185,7 @@ func TestNamesConvertAsTheServerDoes(t *testing.T) {
 		f := strings.Split(row, "|")
 		b, err := strconv.Atoi(f[1])
 		check(t, err)
-		// The library follows the web's KOI8-U, which has letters for two of the frame pieces.
-		differs := f[0] == "KOI8U" && (b == 0xAE || b == 0xBE)
-		if got, _ := names.Convert(string([]byte{byte(b)}), f[0]); (hex.EncodeToString([]byte(got)) != f[2]) != differs {
+		if got, _ := names.Convert(string([]byte{byte(b)}), f[0]); hex.EncodeToString([]byte(got)) != f[2] {
 			t.Errorf("byte %#x of %s is %q, want the UTF-8 %s", b, f[0], got, f[2])
 		}
 		seen[f[0]] = true
