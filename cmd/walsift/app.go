@@ -180,6 +180,7 @@ func (inv *invocation) start(ctx context.Context, app *cli.App, line getopt.Line
 	if err = cmp.Or(refuseBucketsInFlags(line.Settings), err); err != nil {
 		return err
 	}
+	app.Commands[slices.Index(app.Commands, inv.command)] = cmdline.WithNamesKept(inv.command)
 	return app.RunContext(ctx, slices.Concat([]string{app.Name, inv.command.Name}, flags, []string{"--"}, line.Operands))
 }
 

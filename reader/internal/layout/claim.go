@@ -3,7 +3,6 @@ package layout
 import (
 	"bytes"
 	"math"
-	"regexp"
 	"strings"
 
 	"github.com/walsift/walsift/reader/internal/codec"
@@ -48,10 +47,10 @@ func BackupName(name string) string {
 	return name[at:min(len(name), at+segmentDigits+backupSuffixSize)]
 }
 
-var segmentInText = regexp.MustCompile(`(^|[^0-9A-Fa-f])00[0-9A-F]{22}([^0-9A-Fa-f]|$)`)
+var segmentInText = pattern(`(^|[^0-9A-Fa-f])00[0-9A-F]{22}([^0-9A-Fa-f]|$)`)
 
 // MentionsSegment reports whether a segment's name occurs anywhere in text.
-func MentionsSegment(text string) bool { return segmentInText.MatchString(text) }
+func MentionsSegment(text string) bool { return segmentInText().MatchString(text) }
 
 // SuggestsBundle reports whether a name is like that of several segments packed
 // together, such as monday.tar.enc or FIRST-LAST.enc.

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -205,11 +204,11 @@ var serverDirs = []string{
 	"pg_snapshots", "pg_stat", "pg_stat_tmp", "pg_subtrans", "pg_tblspc", "pg_twophase", "pg_xact",
 }
 
-var tablespaceDir = regexp.MustCompile(`^PG_[\d.]+_\d{9}(/|$)`)
+var tablespaceDir = pattern(`^PG_[\d.]+_\d{9}(/|$)`)
 
 // IsTablespace reports whether a path starts with the directory that a server makes in
 // a tablespace.
-func IsTablespace(path string) bool { return tablespaceDir.MatchString(path) }
+func IsTablespace(path string) bool { return tablespaceDir().MatchString(path) }
 
 // holdsNoWAL reports whether a directory is one in which the server or a backup tool
 // keeps other things. Some of those have a great many files.

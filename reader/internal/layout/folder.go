@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -75,10 +74,10 @@ func IsWALTar(name string) bool { return strings.HasPrefix(name, "pg_wal.tar") }
 
 func isBaseTar(name string) bool { return strings.HasPrefix(name, "base.tar") }
 
-var relationPath = regexp.MustCompile(`(^|/)(global|base/\d+|PG_[^/]+/\d+)/[^/]+$`)
+var relationPath = pattern(`(^|/)(global|base/\d+|PG_[^/]+/\d+)/[^/]+$`)
 
 // IsRelation reports whether a member of a tar is among a cluster's data files.
-func IsRelation(member string) bool { return relationPath.MatchString(member) }
+func IsRelation(member string) bool { return relationPath().MatchString(member) }
 
 // barmanDirs are Barman's archive, and the two directories in which segments wait
 // until Barman moves them there. barman get-wal looks in them in this order.
@@ -112,11 +111,11 @@ func (f *File) SearchOrder() int {
 	return max(0, slices.Index(barmanDirs, path.Base(dir)))
 }
 
-var majorAndID = regexp.MustCompile(`^(9\.\d|\d\d)-\d+$`)
+var majorAndID = pattern(`^(9\.\d|\d\d)-\d+$`)
 
 // IsWithinStanza reports whether a directory is named like those that pgBackRest makes
 // under a stanza's own.
-func IsWithinStanza(name string) bool { return IsPrefixDir(name) || majorAndID.MatchString(name) }
+func IsWithinStanza(name string) bool { return IsPrefixDir(name) || majorAndID().MatchString(name) }
 
 // Stanza returns the name under which pgBackRest or Barman keeps the file, or "". Two
 // such names are two archives even if the cluster is the same, as after a clone.
@@ -126,7 +125,7 @@ func (f *File) Stanza() string {
 	case prefix == "" && f.Name.Kind != History:
 	case name == barmanDirs[0]:
 		return above
-	case majorAndID.MatchString(name):
+	case majorAndID().MatchString(name):
 		return above + "/" + name
 	}
 	return ""
@@ -140,7 +139,7 @@ func (f *File) IsMisplaced() bool {
 		return true
 	}
 	// pgBackRest needs both the directory and the checksum.
-	return (prefix == "") != (f.Name.SHA1 == "") && majorAndID.MatchString(path.Base(dir))
+	return (prefix == "") != (f.Name.SHA1 == "") && majorAndID().MatchString(path.Base(dir))
 }
 
 // HistoryDirs returns the other directories in which a backup tool keeps the history
