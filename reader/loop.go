@@ -30,25 +30,51 @@ func align(pos xlog.LSN) xlog.LSN { return (pos + 7) &^ 7 }
 // read decodes the next record into r.record and moves past it. After an error
 // the cursor is still before the record that could not be read.
 func (r *Reader) read() error {
-	// Nearly every record is sound and lies within the page at hand. A switch
-	// is an XLOG record, which is why those take the long way.
+	if raw := r.nextOnPage(); raw == nil || r.record.Decode(r.format.Version, r.next, raw) != nil {
+		return r.readSlowly()
+	}
+	r.passRecord()
+	return nil
+}
+
+// nextOnPage returns the next record if it lies within the page at hand and has a sound header, as
+// nearly every one does. A switch is an XLOG record, which is why those take the long way.
+func (r *Reader) nextOnPage() []byte {
 	at, page := r.next, r.page
 	offset := uint64(at - r.pageStart)
-	if offset+xlog.RecordHeaderSize > uint64(len(page)) || offset > uint64(len(page)) || at >= r.before {
-		return r.readSlowly()
+	if offset > uint64(len(page)) || at >= r.before {
+		return nil
 	}
-	h := (*[xlog.RecordHeaderSize]byte)(page[offset : offset+xlog.RecordHeaderSize])
-	end := offset + uint64(binary.LittleEndian.Uint32(h[:]))
-	if end > uint64(len(page)) || h[rmgrOffset]-1 >= uint8(xlog.RmgrLogicalMessage) ||
+	h := page[offset:]
+	if len(h) < xlog.RecordHeaderSize {
+		return nil
+	}
+	length := uint64(binary.LittleEndian.Uint32(h))
+	if length > uint64(len(h)) || h[rmgrOffset]-1 >= uint8(xlog.RmgrLogicalMessage) ||
 		xlog.LSN(binary.LittleEndian.Uint64(h[prevOffset:])) != r.last {
-		return r.readSlowly()
+		return nil
 	}
-	r.record.End = align(r.pageStart + xlog.LSN(end))
-	if r.record.Decode(r.format.Version, at, page[offset:end]) != nil {
-		return r.readSlowly()
+	return h[:length]
+}
+
+// passRecord moves past a record that nextOnPage gave.
+func (r *Reader) passRecord() {
+	end := align(r.next + xlog.LSN(len(r.record.Raw)))
+	r.record.End, r.last, r.lastEnd, r.next = end, r.next, end, end
+}
+
+// countRestOfPage moves past the ordinary records that follow on the page at hand, and
+// returns how many they are.
+func (r *Reader) countRestOfPage(t *xlog.Tally) int64 {
+	end := min(r.pageStart+xlog.LSN(len(r.page)), r.before)
+	if r.next >= end {
+		return 0
 	}
-	r.last, r.lastEnd, r.next = r.next, r.record.End, r.record.End
-	return nil
+	n, last := t.Add(r.format.Version, r.next, r.last, r.page[r.next-r.pageStart:end-r.pageStart])
+	if n > 0 {
+		r.last, r.lastEnd, r.next = last, t.End, t.End
+	}
+	return int64(n)
 }
 
 func (r *Reader) readSlowly() error {

@@ -13,6 +13,9 @@ import (
 // Batch collects a [Scan]'s results for a series of consecutive records: their
 // text, say, or their totals. A batch is filled on any goroutine and may be thrown
 // away, so Add must have no effect outside the batch.
+//
+// A batch that only counts records may also have the method Tally() *[xlog.Tally]. A scan with no
+// filter then counts most records there, and gives only the others to Add.
 type Batch interface {
 	// Add takes a record, which is valid only during the call. If Add returns an
 	// error, the batch is committed as Add left it, and the scan returns that error.
@@ -177,28 +180,55 @@ func (p *part) fill(r *Reader, f *Filter, remaining int64) error {
 	if err == nil {
 		p.first, p.prev = r.record.LSN, r.record.Prev
 	}
-	// The limit and the size are looked at together, and only once the reader has reached
-	// nextCheck. No record is shorter than its header, so that is soon enough for the limit.
-	for nextCheck := r.next; err == nil; err = r.read() {
-		if f != nil && !f.Match(&r.record) {
-			p.records++
-			continue
+	var (
+		tally   *xlog.Tally
+		tallied xlog.LSN
+	)
+	if b, ok := p.batch.(interface{ Tally() *xlog.Tally }); ok && f == nil {
+		tally = b.Tally()
+	}
+	for ; err == nil; err = r.read() {
+		// A tally gets each page once, or the records that it leaves would have the rest summed many times.
+		if left := remaining - p.passed; tally == nil || r.pageStart == tallied || left <= int64(r.format.PageSize) {
+			// The limit and the size are looked at only after each stretch of WAL. No record is
+			// shorter than its header, so that is soon enough for the limit.
+			stretch := xlog.LSN(min(left, sizeCheckInterval/xlog.RecordHeaderSize)) * xlog.RecordHeaderSize
+			p.addUpTo(r.record.LSN+stretch, r, f)
+		} else if p.addUpTo(0, r, nil); p.addErr == nil {
+			p.passed, tallied = p.passed+r.countRestOfPage(tally), r.pageStart
 		}
-		p.passed++
-		if addErr := p.batch.Add(&r.record); addErr != nil {
-			p.addErr = addErr
+		if p.addErr != nil || p.passed == remaining || p.batch.Size() >= batchSize {
 			break
-		}
-		if r.next >= nextCheck {
-			if p.passed == remaining || p.batch.Size() >= batchSize {
-				break
-			}
-			nextCheck = r.next + xlog.LSN(min(remaining-p.passed, sizeCheckInterval/xlog.RecordHeaderSize))*xlog.RecordHeaderSize
 		}
 	}
 	p.records += p.passed
 	p.end = r.cursor
 	return err
+}
+
+// addUpTo adds the record that r has read, and those that follow on its page and start before an LSN.
+// It has the steps of r.read written out, since the compiler's profile inlines only one level deep.
+//
+//go:noinline
+func (p *part) addUpTo(before xlog.LSN, r *Reader, f *Filter) {
+	for {
+		if f != nil && !f.Match(&r.record) {
+			p.records++
+		} else {
+			p.passed++
+			if err := p.batch.Add(&r.record); err != nil {
+				p.addErr = err
+				return
+			}
+		}
+		if r.next >= before {
+			return
+		}
+		if raw := r.nextOnPage(); raw == nil || r.record.Decode(r.format.Version, r.next, raw) != nil {
+			return
+		}
+		r.passRecord()
+	}
 }
 
 // accept commits a part that is known to follow the records committed before it.

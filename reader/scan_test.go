@@ -82,7 +82,42 @@ func checkScan(t testing.TB, a *Archive, o ScanOptions, skip bool) (faulty bool)
 	if got, want := words(faults, summary.Ending), words(wantFaults, wantEnding); got != want {
 		t.Fatalf("%+v: Scan met\n%sReader met\n%s", o, got, want)
 	}
+
+	faults = nil
+	counted, tallied, countErr := countAll(a, o)
+	if e, ok := errors.AsType[*Error](countErr); ok {
+		faults = append(faults, e)
+	}
+	if got, want := words(faults, tallied.Ending), words(wantFaults, wantEnding); got != want {
+		t.Fatalf("%+v: a scan with a tally met\n%sReader met\n%s", o, got, want)
+	}
+	if summary.Ending, tallied.Ending = nil, nil; counted != int64(len(want)) || tallied != summary {
+		t.Fatalf("%+v: a scan with a tally gave %d records and %+v, one without %d and %+v", o, counted, tallied, len(want), summary)
+	}
 	return len(faults) > 0
+}
+
+type tallyBatch struct {
+	tally  xlog.Tally
+	others int64
+}
+
+func (b *tallyBatch) Tally() *xlog.Tally     { return &b.tally }
+func (b *tallyBatch) Add(*xlog.Record) error { b.others++; return nil }
+func (b *tallyBatch) Size() int              { return int(b.others) * batchSize / 7 }
+func (b *tallyBatch) Reset()                 { *b = tallyBatch{} }
+
+func countAll(a *Archive, o ScanOptions) (n int64, summary Summary, err error) {
+	summary, err = Scan(context.Background(), a, o, func() *tallyBatch { return new(tallyBatch) }, func(b *tallyBatch) error {
+		n += b.others
+		for i := range b.tally.Types {
+			for _, sums := range b.tally.Types[i] {
+				n += sums.Records
+			}
+		}
+		return nil
+	})
+	return n, summary, err
 }
 
 // mutate damages one file in a copy of the set, favouring the bytes that a
@@ -147,6 +182,8 @@ func TestScanEqualsReader(t *testing.T) {
 		case 2:
 			o.Limit = 1 + random.Int64N(int64(len(wal.Records)/3))
 			o.Filter.Func = func(r *xlog.Record) bool { return r.LSN%24 == 0 }
+		case 3:
+			o.Limit = 1 + random.Int64N(int64(len(wal.Records)))
 		}
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			if checkScan(t, openGenerated(t, &wal, Options{}), o, seed%2 == 0) {

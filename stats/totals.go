@@ -27,9 +27,21 @@ type TypeSum struct {
 
 // Add counts a record.
 func (t *Totals) Add(r *xlog.Record) error {
-	t.of(r.Rmgr)[r.Info>>4].add(r)
+	sums := t.types[r.Rmgr]
+	if sums == nil {
+		return t.addFirst(r)
+	}
+	sums[r.Info>>4].add(r)
 	t.end, t.version = r.End, r.Version
 	return nil
+}
+
+// addFirst is rare, and inlining it would cost every record some registers.
+//
+//go:noinline
+func (t *Totals) addFirst(r *xlog.Record) error {
+	t.of(r.Rmgr)
+	return t.Add(r)
 }
 
 func (t *Totals) of(id xlog.RmgrID) *typeSums {
@@ -38,6 +50,21 @@ func (t *Totals) of(id xlog.RmgrID) *typeSums {
 		t.rmgrs++
 	}
 	return t.types[id]
+}
+
+// AddTally adds records that were counted in place of being given to Add.
+func (t *Totals) AddTally(tally *xlog.Tally) {
+	for id := range tally.Types {
+		for i, n := range &tally.Types[id] {
+			if n.Records > 0 {
+				sum := &t.of(xlog.RmgrID(id))[i]
+				*sum = sum.Plus(Sum{Records: n.Records, RecordBytes: n.Bytes - n.ImageBytes, ImageBytes: n.ImageBytes})
+			}
+		}
+	}
+	if tally.End > t.end {
+		t.end, t.version = tally.End, tally.Version
+	}
 }
 
 // Append adds the totals of the records that follow t's.

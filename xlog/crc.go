@@ -28,3 +28,17 @@ func portableChecksum(raw []byte) uint32 {
 	table := crc32.MakeTable(crc32.Castagnoli) // built on first use, not at start-up
 	return crc32.Update(crc32.Update(0, table, raw[RecordHeaderSize:]), table, raw[:crcOffset])
 }
+
+// portablePrefix returns where the records at the start of wal end that are shorter than
+// shortLimit, whole, and have a good CRC.
+func portablePrefix(wal []byte) (end int) {
+	le := binary.LittleEndian
+	for at := 0; len(wal)-at >= RecordHeaderSize; at = (end + 7) &^ 7 {
+		raw, n := wal[at:], int(le.Uint32(wal[at:]))
+		if n < RecordHeaderSize || n >= shortLimit || n > len(raw) || portableChecksum(raw[:n]) != le.Uint32(raw[crcOffset:]) {
+			break
+		}
+		end = at + n
+	}
+	return end
+}

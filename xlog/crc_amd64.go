@@ -17,14 +17,22 @@ var shortLimit = func() int {
 	return 0
 }()
 
-// crcSeeds[n] is the state that 8-n zero bytes turn into the CRC's initial
-// state. It lets shortChecksum pad the first n bytes of a body to a whole word,
-// and so need no branch for the odd bytes.
-//
+// The assembly sums a body as if zeros before it made up whole words, and so needs no branch
+// for the odd bytes. It pads to at most tinyBody bytes.
+const tinyBody = 56
+
+type paddingTables struct {
+	// seeds[n] is the state that tinyBody-n zero bytes turn into the CRC's initial state.
+	seeds [tinyBody + 1]uint32
+	// masks[n:] keeps the last n of tinyBody bytes.
+	masks [2 * tinyBody]byte
+}
+
 //nolint:unused // the assembly reads it
-var crcSeeds = func() (seeds [8]uint32) {
+var padding = func() (t paddingTables) {
 	state := ^uint32(0)
-	for n := 7; n >= 0; n-- {
+	for n := tinyBody; n >= 0; n-- {
+		t.seeds[n] = state
 		for range 8 {
 			if state&(1<<31) != 0 {
 				state = (state^crc32.Castagnoli)<<1 | 1
@@ -32,14 +40,21 @@ var crcSeeds = func() (seeds [8]uint32) {
 				state <<= 1
 			}
 		}
-		seeds[n] = state
 	}
-	return seeds
+	for i := range tinyBody {
+		t.masks[tinyBody+i] = 0xFF
+	}
+	return t
 }()
 
 // shortChecksum is portableChecksum for the n bytes at raw, if n < shortLimit.
 //
 //go:noescape
 func shortChecksum(raw *byte, n int) uint32
+
+// shortPrefix is portablePrefix, if shortLimit is not zero.
+//
+//go:noescape
+func shortPrefix(wal []byte) int
 
 func hasSSE42() bool

@@ -8,3 +8,5 @@ import "unsafe"
 const shortLimit = 768
 
 func shortChecksum(raw *byte, n int) uint32 { return portableChecksum(unsafe.Slice(raw, n)) }
+
+func shortPrefix(wal []byte) int { return portablePrefix(wal) }

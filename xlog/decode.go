@@ -45,27 +45,17 @@ func (r *Record) Decode(v Version, at LSN, raw []byte) error {
 	r.decodeHeader((*[RecordHeaderSize]byte)(raw))
 	stored := le.Uint32(raw[crcOffset:RecordHeaderSize])
 
-	// Nine records in ten have a short main data and either no block, or one with
-	// no image. Their headers are at fixed places.
-	const blockEnd = RecordHeaderSize + 20
 	switch {
-	case raw[24] == 0 && len(raw) >= blockEnd+2 && cap(r.Blocks) > 0:
+	case hasOnlyMain(raw[24], raw[25], len(raw)):
+		r.Blocks, r.Main = r.Blocks[:0], raw[26:]
+	case len(raw) > oneBlockHeaders && hasOnePlainBlock((*[oneBlockHeaders]byte)(raw), len(raw)) &&
+		cap(r.Blocks) > 0 && !r.Blocks[:1][0].HasImage: // an old image would have to be cleared
 		r.Blocks = r.Blocks[:1]
-		b, h := &r.Blocks[0], (*[blockEnd + 2]byte)(raw)
-		flags, n, rest := h[25], int(le.Uint16(h[26:])), raw[blockEnd+2:]
-		// Give up unless the main data comes next and the lengths add up, the block has no
-		// image and names its relation, its flags match its data, and b holds no old image.
-		if h[blockEnd] != idMainShort || n > len(rest) || len(rest)-n != int(h[blockEnd+1]) ||
-			flags&(blockHasImage|blockSameRel) != 0 || (flags&blockHasData == 0) != (n == 0) || b.HasImage {
-			return r.decodeAny()
-		}
+		b, flags, n, rest := &r.Blocks[0], raw[25], le.Uint16(raw[26:]), raw[oneBlockHeaders:]
 		b.ID, b.Fork, b.WillInit = 0, Fork(flags&blockForkMask), flags&blockWillInit != 0
-		b.Relation = Relation{OID(le.Uint32(h[28:])), OID(le.Uint32(h[32:])), OID(le.Uint32(h[36:]))}
-		b.Number = BlockNumber(le.Uint32(h[40:]))
+		b.Relation = Relation{OID(le.Uint32(raw[28:])), OID(le.Uint32(raw[32:])), OID(le.Uint32(raw[36:]))}
+		b.Number = BlockNumber(le.Uint32(raw[40:]))
 		b.Data, r.Main = rest[:n], rest[n:]
-	case raw[24] == idMainShort && int(raw[25]) == len(raw)-26:
-		r.Blocks = r.Blocks[:0]
-		r.Main = raw[26:]
 	default:
 		return r.decodeAny()
 	}
@@ -74,6 +64,25 @@ func (r *Record) Decode(v Version, at LSN, raw []byte) error {
 		return r.decodeAny()
 	}
 	return nil
+}
+
+// Nine records in ten have a short main data and either no block, or one with no image.
+// Their headers are at fixed places, and the two functions below recognise them.
+
+// hasOnlyMain takes the two bytes after the fixed header, and the record's length.
+func hasOnlyMain(id, main uint8, length int) bool {
+	return id == idMainShort && RecordHeaderSize+2+int(main) == length
+}
+
+// oneBlockHeaders is the size of the fixed header, a block's and that of a short main data.
+const oneBlockHeaders = RecordHeaderSize + 20 + 2
+
+// hasOnePlainBlock requires that block 0 has no image and names its relation, that its flags
+// match its data, that the main data comes next, and that the lengths add up.
+func hasOnePlainBlock(h *[oneBlockHeaders]byte, length int) bool {
+	data := int(binary.LittleEndian.Uint16(h[26:]))
+	return h[24] == 0 && h[44] == idMainShort && oneBlockHeaders+data+int(h[45]) == length &&
+		h[25]&(blockHasImage|blockSameRel|blockHasData) == uint8(-data>>16)&blockHasData
 }
 
 func (r *Record) decodeHeader(h *[RecordHeaderSize]byte) {

@@ -166,8 +166,8 @@ func (d *dump) printLines() (reader.Summary, error) {
 
 func (d *dump) printTotals() (reader.Summary, error) {
 	var totals stats.Totals
-	summary, err := scanDump(d, func() *stats.Totals { return new(stats.Totals) }, func(t *stats.Totals) error {
-		totals.Append(t)
+	summary, err := scanDump(d, func() *waldump.Counts { return new(waldump.Counts) }, func(c *waldump.Counts) error {
+		c.AddTo(&totals)
 		return nil
 	})
 	d.progress.stop()

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -54,6 +56,7 @@ func runVerify(c *cli.Context) error {
 	// The server's zone need not be this machine's, so that must not settle an abbreviation.
 	o.ParseTime = func(s string) (time.Time, error) { return units.ParseTime(s, time.UTC) }
 
+	postponeFirstCollection()
 	in, err := openInputWith(c, reader.Options{Method: method, Audit: true})
 	if err != nil {
 		return err
@@ -76,4 +79,11 @@ func runVerify(c *cli.Context) error {
 		return exitStatus(statusDamage)
 	}
 	return err
+}
+
+// postponeFirstCollection lets the heap reach 8 MB before the garbage collector first runs. The scan's
+// buffers take most of that and stay in use, so collecting while they are made would only cost time.
+func postponeFirstCollection() {
+	usual := debug.SetGCPercent(200)
+	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/walsift/walsift/reader"
@@ -121,18 +122,25 @@ func (r *recorder) addCommits(run *run, s span, events []txn.Event) {
 			events = events[:len(events)-1]
 		}
 	}
-	last, newest := run.lastCommit, run.newestCommit
-	for i := range events {
-		if e := &events[i]; e.Outcome == txn.Committed && e.Time != 0 {
-			if last = (commit{e.LSN, e.Time}); last.time >= newest.time {
-				newest = last
-			}
+	if last, newest := lastAndNewestCommit(events); last.time != 0 {
+		if run.lastCommit = last; newest.time >= run.newestCommit.time {
+			run.newestCommit = newest
 		}
 	}
-	run.lastCommit, run.newestCommit = last, newest
-	if newest.after(r.latest) {
+	if newest := run.newestCommit; newest.after(r.latest) {
 		r.latest, r.latestSeen = newest, r.sight(newest.lsn)
 	}
+}
+
+// lastAndNewestCommit goes backwards, so that the processor can predict that an event is not the newest.
+func lastAndNewestCommit(events []txn.Event) (last, newest commit) {
+	for i := len(events) - 1; i >= 0; i-- {
+		if e := &events[i]; (e.Time > newest.time || last.time == 0) && e.Outcome == txn.Committed && e.Time != 0 {
+			newest = commit{e.LSN, e.Time}
+			last = cmp.Or(last, newest)
+		}
+	}
+	return last, newest
 }
 
 // extend adds records to the run that they belong to, and returns it.

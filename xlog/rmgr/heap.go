@@ -37,8 +37,11 @@ const (
 )
 
 func (p *HeapInsert) decode(c *cursor) {
-	p.Offset, p.Flags, p.Tuple = c.u16(), InsertFlags(c.u8()), HeapTuple{}
-	if c.mode != readShown && c.enter(0) {
+	b := c.head(3)
+	if p.Offset, p.Flags = le.Uint16(b), InsertFlags(b[2]); c.mode == readShown {
+		return
+	}
+	if p.Tuple = (HeapTuple{}); c.enter(0) {
 		p.Tuple.readRest(c)
 	}
 }
@@ -127,13 +130,15 @@ const (
 )
 
 func (p *HeapUpdate) decode(c *cursor) {
-	xmax, offset, bits, flags := c.lockedTuple()
-	p.OldXmax, p.OldOffset, p.OldInfoBits, p.Flags = xmax, offset, bits, UpdateFlags(flags)
-	b := c.head(6)
-	p.NewOffset, p.NewXmax = le.Uint16(b[4:]), xlog.XID(le.Uint32(b))
-	if c.mode == readShown {
-		return
+	b := (*[14]byte)(c.head(14))
+	p.OldXmax, p.OldOffset, p.OldInfoBits, p.Flags = xlog.XID(le.Uint32(b[:])), le.Uint16(b[4:]), InfoBits(b[6]), UpdateFlags(b[7])
+	p.NewXmax, p.NewOffset = xlog.XID(le.Uint32(b[8:])), le.Uint16(b[12:])
+	if c.mode != readShown {
+		p.readTuples(c)
 	}
+}
+
+func (p *HeapUpdate) readTuples(c *cursor) {
 	p.Prefix, p.Suffix, p.Tuple, p.OldTuple = 0, 0, HeapTuple{}, HeapTuple{}
 	if p.Flags&(UpdateContainsOldTuple|UpdateContainsOldKey) != 0 {
 		p.OldTuple.readRest(c)
@@ -150,15 +155,22 @@ func (p *HeapUpdate) decode(c *cursor) {
 	p.Tuple.readRest(c)
 }
 
+// text would lose the inlining of its own calls if it were inlined itself.
+//
+//go:noinline
 func (p *HeapUpdate) text(w *textWriter) {
 	if w.v < 16 {
 		w.b = w.b.str("off ").u16(p.OldOffset).str(" xmax ").xid(p.OldXmax).str(" flags 0x").hex2(uint8(p.Flags)).str(" ").
 			str(p.OldInfoBits.words()).str("; new off ").u16(p.NewOffset).str(" xmax ").xid(p.NewXmax)
 		return
 	}
-	w.b = w.b.str("old_xmax: ").xid(p.OldXmax).str(", old_off: ").u16(p.OldOffset).
-		str(", old_infobits: ").str("[").str(p.OldInfoBits.list()).str("], flags: 0x").hex2(uint8(p.Flags)).
-		str(", new_xmax: ").xid(p.NewXmax).str(", new_off: ").u16(p.NewOffset)
+	l := w.b.str("old_xmax: ").recentXID(&w.xids, p.OldXmax).str(", old_off: ").u16(p.OldOffset).str(", old_infobits: ")
+	if p.OldInfoBits == 0 {
+		l = l.str("[], flags: 0x")
+	} else {
+		l = l.str("[").str(p.OldInfoBits.list()).str("], flags: 0x")
+	}
+	w.b = l.hex2(uint8(p.Flags)).str(", new_xmax: ").count(int(p.NewXmax)).str(", new_off: ").u16(p.NewOffset)
 }
 
 // HeapTruncate is TRUNCATE, logged only for logical decoding (xl_heap_truncate).
@@ -275,7 +287,7 @@ var infoTexts = func() (t [32]struct{ words, list string }) {
 func (b InfoBits) words() string { return infoTexts[b&31].words }
 func (b InfoBits) list() string  { return infoTexts[b&31].list }
 
-// lockedTuple reads the fields that open a delete, an update and a lock.
+// lockedTuple reads the fields that open a delete and a lock.
 func (c *cursor) lockedTuple() (xmax xlog.XID, offset uint16, bits InfoBits, flags uint8) {
 	b := (*[8]byte)(c.head(8))
 	return xlog.XID(le.Uint32(b[:])), le.Uint16(b[4:]), InfoBits(b[6]), b[7]

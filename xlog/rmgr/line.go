@@ -76,10 +76,47 @@ func (l line) longU32(n uint32) line {
 	return binary.LittleEndian.AppendUint64(l.u32(n/1e8), eightDigits(n%1e8)|eightZeros)
 }
 
-func (l line) u16(n uint16) line   { return l.u32(uint32(n)) }
+// u16 and count serve their usual values themselves. The compiler's profile inlines a
+// function only one level deep, so that spares them a call.
+func (l line) u16(n uint16) line {
+	at := len(l)
+	if at+4 > cap(l) || int(n) >= len(smallNumbers) {
+		return l.u32(uint32(n))
+	}
+	text := smallNumbers[n]
+	binary.LittleEndian.PutUint32(l[at:at+4], text)
+	return l[:at+int(text>>24)]
+}
+
+func (l line) count(n int) line {
+	if uint(n) < 10 {
+		return append(l, '0'+byte(n))
+	}
+	return l.u32(uint32(n))
+}
+
 func (l line) i64(n int64) line    { return strconv.AppendInt(l, n, 10) }
-func (l line) count(n int) line    { return l.u32(uint32(n)) }
 func (l line) xid(n xlog.XID) line { return l.u32(uint32(n)) }
+
+// xidTexts keeps the digits of recent xids, by their low bits.
+type xidTexts [64]struct {
+	text   [16]byte
+	xid    xlog.XID
+	length uint8
+}
+
+// recentXID is xid for one that other records are likely to repeat.
+func (l line) recentXID(recent *xidTexts, n xlog.XID) line {
+	known, at := &recent[n%xlog.XID(len(recent))], len(l)
+	if known.xid != n || known.length == 0 {
+		known.xid, known.length = n, uint8(len(line(known.text[:0]).xid(n)))
+	}
+	if at+len(known.text) > cap(l) {
+		return l.xid(n)
+	}
+	*(*[16]byte)(l[at : at+16]) = known.text
+	return l[:at+int(known.length)]
+}
 
 // lastDigits appends n < 1e8 in a fixed width of up to eight digits.
 func (l line) lastDigits(n uint32, width int) line {

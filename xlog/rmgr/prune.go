@@ -10,7 +10,8 @@ type Redirect struct {
 
 func appendRedirects(dst []Redirect, c *cursor, n uint16) []Redirect {
 	for range fit(c, n, 4) {
-		dst = append(dst, Redirect{c.u16(), c.u16()})
+		b := c.head(4)
+		dst = append(dst, Redirect{le.Uint16(b), le.Uint16(b[2:])})
 	}
 	return dst
 }
@@ -226,7 +227,7 @@ func (p *HeapPruneFreeze) decode(c *cursor) {
 func (p *HeapPruneFreeze) text(w *textWriter) {
 	l := w.b
 	if p.Flags&PruneHasHorizon != 0 {
-		l = l.str("snapshotConflict").str("Horizon: ").xid(p.ConflictHorizon)
+		l = l.str("snapshotConflict").str("Horizon: ").recentXID(&w.xids, p.ConflictHorizon)
 	}
 	w.b = l.str(", isCatalogRel: ") // With no horizon, the text does start with a comma.
 	w.flag(p.IsCatalog)

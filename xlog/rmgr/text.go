@@ -15,6 +15,7 @@ type textWriter struct {
 	v        xlog.Version
 	location *time.Location
 	clock    clock
+	xids     xidTexts
 }
 
 func (w *textWriter) str(s string) *textWriter {

@@ -176,6 +176,12 @@ func (l *Lines) putLengths(f *field, i uint8, r *xlog.Record) {
 }
 
 func (x *xidText) fill(xid xlog.XID) {
+	// Its last digits are often all that differ from the xid that had this place.
+	if x.set && x.xid/1000 == xid/1000 && xid >= 1000 {
+		x.xid = xid
+		binary.LittleEndian.PutUint32(x.text[12:], triples[xid%1000]|uint32(x.text[12]))
+		return
+	}
 	x.xid, x.set, x.text = xid, true, [16]byte([]byte(", tx:           "))
 	putDigits(x.text[:], uint32(xid))
 }
