@@ -104,7 +104,11 @@ func (s *session) printRelease(wanted []string) {
 		if !r.differs && !bytes.Equal(s.digest(theirs), s.digest(ours)) {
 			s.Fatalf("%s: the output is not that of the last release", r.name)
 		}
-		s.race(s.runs, theirs, ours)
+		rounds := 5 * s.runs // the differences are small beside the noise
+		if r.name == "parquet" || r.name == "csv" {
+			rounds = s.runs
+		}
+		s.race(rounds, theirs, ours)
 		fmt.Printf("| %s | %.3f s | %.3f s | %.2f× | %d MB |\n", r.name, theirs.median().Seconds(), ours.median().Seconds(),
 			theirs.median().Seconds()/ours.median().Seconds(), ours.peakKB>>10)
 	}
