@@ -19,8 +19,9 @@ var shortLimit = func() int {
 
 // The assembly sums a body as if zeros before it made up whole words, and so needs no branch
 // for the odd bytes. It pads to at most tinyBody bytes.
-const tinyBody = 56
+const tinyBody = 56 //nolint:unused // the assembly reads it
 
+//nolint:unused // the assembly reads it
 type paddingTables struct {
 	// seeds[n] is the state that tinyBody-n zero bytes turn into the CRC's initial state.
 	seeds [tinyBody + 1]uint32
