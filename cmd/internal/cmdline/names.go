@@ -9,7 +9,10 @@ func WithNamesKept(command *cli.Command) *cli.Command {
 	kept := *command
 	kept.Flags = make([]cli.Flag, len(command.Flags))
 	for i, flag := range command.Flags {
-		kept.Flags[i] = &namedFlag{flag, flag.Names()}
+		if _, isList := flag.(*cli.StringSliceFlag); !isList { // only a bare one is told not to split at commas
+			flag = &namedFlag{flag, flag.Names()}
+		}
+		kept.Flags[i] = flag
 	}
 	return &kept
 }
