@@ -108,8 +108,11 @@ func (c *Catalog) end(e *txn.Ending[*transaction]) {
 		c.confirmByDrops(t, isDeleted)
 	}
 	for _, tp := range t.tuples {
-		c.recordIfCommitted(tp)
-		c.prune(tp)
+		// VACUUM FULL of a catalog does not wait for its writers, which go on with the copies of their rows.
+		if tp.mirror.ended == 0 {
+			c.recordIfCommitted(tp)
+			c.prune(tp)
+		}
 	}
 	c.closeCreations(t)
 	if commit != 0 {

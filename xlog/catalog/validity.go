@@ -32,8 +32,11 @@ type rowTimeline struct {
 
 // start is where the version is first in force for anyone.
 func (r *rowVersion) start() xlog.LSN {
-	if r.born != 0 && r.written != 0 {
+	switch {
+	case r.born != 0 && r.written != 0:
 		return r.written
+	case r.born != 0 && r.source == nil: // An image had it before the commit, as when VACUUM FULL copies it.
+		return min(r.existed, r.from)
 	}
 	return r.from
 }
