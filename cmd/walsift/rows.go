@@ -97,6 +97,9 @@ func (q *rowsQuery) noteRemovals(c *cli.Context) {
 			name = "the file " + name + " (perhaps a table's)"
 		}
 		note(c, `transaction %d %v %s, which logs none of its rows; "walsift find --xid %[1]d" says where to recover to`, r.Transaction.XID, r.Kind, name)
+		if r.Kind == rows.Deleted && r.Transaction.MayBeginEarlier && r.Name.Name != "" {
+			note(c, "if transaction %d was rewriting %v where the WAL read begins, the rows that it copied are listed as inserts", r.Transaction.XID, r.Name)
+		}
 	}
 	if more := len(removals) - maxNotes; more > 0 {
 		note(c, `%d more tables were dropped or truncated; "walsift find" lists them`, more)

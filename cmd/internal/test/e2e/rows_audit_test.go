@@ -300,7 +300,11 @@ func (h *auditedHistory) rows(t *testing.T, args ...string) auditedRun {
 	}
 	for xid, shown := range byXID {
 		// Without names, the rows of a TOAST table, of a catalog or of a rewrite's copy look like changes.
-		certain := slices.DeleteFunc(slices.Clone(shown), func(c auditedChange) bool { return c.Table == "" && len(c.Old)+len(c.New) == 0 })
+		// So do the copies of a rewrite whose start was not read, and then a note must say so.
+		certain := slices.DeleteFunc(slices.Clone(shown), func(c auditedChange) bool {
+			mayBeCopy := c.Op == "insert" && strings.Contains(run.Stderr, fmt.Sprintf("if transaction %d was rewriting %s where", xid, c.Table))
+			return (c.Table == "" || mayBeCopy) && len(c.Old)+len(c.New) == 0
+		})
 		rest := h.trail[xid]
 		for _, c := range certain {
 			i := slices.IndexFunc(rest, func(want auditedChange) bool { return c.agreesWith(&want) })
