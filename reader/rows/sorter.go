@@ -67,24 +67,23 @@ func (s *sorter) stateAt(e entry) *fileState {
 	if d.Doubt == "" && known.KindGuessed {
 		known.Kind = d.Kind
 	}
-	f.definition, f.role, f.oid, f.table = d, s.roleOf(f.file, known), s.toastOID(f.file, e), nil
+	f.definition, f.role, f.oid, f.table = d, s.roleOf(f.file, known), pointerOID(d, known), nil
 	if d.Copying && f.role != toast {
 		f.role = ignored
 	}
 	if f.role == selected {
 		f.table = s.newTable(d)
-		f.table.toast = s.toastOID(d.Toast, e)
+		if own, _ := s.catalog.Lookup(d.Toast, e.lsn()); own.Kind == catalog.Toast {
+			f.table.toast = pointerOID(s.catalog.Definition(d.Toast, e.lsn(), e.xid()), own)
+		}
 	}
 	return f
 }
 
-// toastOID returns the OID by which pointers refer to a TOAST table, or zero. The definition
+// pointerOID returns the OID by which pointers refer to a TOAST table, or zero. The definition
 // comes first: it also has a TOAST table that one transaction made and replaced again.
-func (s *sorter) toastOID(file xlog.Relation, e entry) xlog.OID {
-	if known, _ := s.catalog.Lookup(file, e.lsn()); known.Kind == catalog.Toast {
-		return cmp.Or(s.catalog.Definition(file, e.lsn(), e.xid()).OID, known.OID)
-	}
-	return 0
+func pointerOID(d *catalog.Definition, known catalog.Relation) xlog.OID {
+	return cmp.Or(d.OID, known.OID)
 }
 
 func (r *Reader) newTable(d *catalog.Definition) *Table {
