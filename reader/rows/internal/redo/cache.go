@@ -25,6 +25,9 @@ type cache struct {
 	err  error // the first failure of the temporary file
 }
 
+// firstFrames is how many frames are allowed at the start.
+const firstFrames = 1024
+
 type frame struct {
 	page  *heapPage
 	place *place // which points back to this frame
@@ -121,7 +124,7 @@ func (c *cache) emptyFrame() int32 {
 	}
 	if len(c.frames) < c.allowed {
 		if len(c.fresh) == 0 {
-			c.fresh = make([]heapPage, min(len(c.frames)+2, 128))
+			c.fresh = c.allocate()
 		}
 		c.frames, c.fresh = append(c.frames, frame{page: &c.fresh[0]}), c.fresh[1:]
 		return int32(len(c.frames) - 1)
@@ -143,6 +146,18 @@ func (c *cache) emptyFrame() int32 {
 		}
 		return i
 	}
+}
+
+// allocate returns memory for more frames. Past the first ones, pages are being used at random,
+// and the system's huge pages then save most page faults and TLB misses.
+func (c *cache) allocate() []heapPage {
+	have := len(c.frames)
+	if have < firstFrames {
+		return make([]heapPage, min(have+2, 128, firstFrames-have))
+	}
+	rest := make([]heapPage, c.limit-have)
+	preferHugePages(rest)
+	return rest
 }
 
 func (c *cache) fail(err error) {

@@ -43,7 +43,7 @@ const (
 // New returns Pages that keep up to some number of pages in memory.
 func New(inMemory int) *Pages {
 	limit := max(inMemory, 2)
-	return &Pages{cache: cache{files: map[xlog.Relation]*file{}, allowed: min(limit, 1024), limit: limit}}
+	return &Pages{cache: cache{files: map[xlog.Relation]*file{}, allowed: min(limit, firstFrames), limit: limit}}
 }
 
 // Close removes the temporary file.

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package redo
+
+func preferHugePages([]heapPage) {}
