@@ -154,10 +154,12 @@ func (p *heapPage) redirect(redirects []rmgr.Redirect) bool {
 func (p *heapPage) compact(v xlog.Version, spare *heapPage) bool {
 	var room [page.MaxTuples]uint16
 	count, firstUnused := 0, uint16(0)
+	inOrder, above := true, len(p) // whether each tuple lies below the one before
 	for n, pointers := uint16(1), p[pointersAt:p.get(lowerAt)]; len(pointers) >= pointerSize; n, pointers = n+1, pointers[pointerSize:] {
 		if lp := linePointer(le.Uint32(pointers)); lp.length() != 0 {
 			room[count] = n
 			count++
+			inOrder, above = inOrder && lp.offset()+aligned(lp.length()) <= above, lp.offset()
 		} else if firstUnused == 0 && lp.state() == page.Unused {
 			firstUnused = n
 		}
@@ -174,8 +176,11 @@ func (p *heapPage) compact(v xlog.Version, spare *heapPage) bool {
 		}
 		upper = lp.offset()
 	}
-	oldEnd := upper
-	copy(spare[oldUpper:oldEnd], p[oldUpper:])
+	oldEnd, source := upper, p
+	if !inOrder { // one tuple could be moved onto another that has yet to move
+		source = spare
+		copy(source[oldUpper:oldEnd], p[oldUpper:])
+	}
 	// Neighbours usually stay neighbours, so they are moved as one run.
 	runFrom, runLength := upper, 0
 	for _, n := range stored {
@@ -185,13 +190,13 @@ func (p *heapPage) compact(v xlog.Version, spare *heapPage) bool {
 			return false
 		}
 		if from+size != runFrom {
-			copy(p[upper:], spare[runFrom:runFrom+runLength])
+			copy(p[upper:], source[runFrom:runFrom+runLength])
 			runLength = 0
 		}
 		runFrom, runLength, upper = from, runLength+size, upper-size
 		p.setPointer(int(n), pointerTo(lp.state(), upper, lp.length()))
 	}
-	copy(p[upper:], spare[runFrom:runFrom+runLength])
+	copy(p[upper:], source[runFrom:runFrom+runLength])
 	p.set(upperAt, upper)
 	if v >= 15 {
 		p.trim(0)
