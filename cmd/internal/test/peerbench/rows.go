@@ -119,7 +119,7 @@ func (s *session) printRows(works []rowWork) {
 		}
 		s.cleanUp()
 		rate := func(cpu []time.Duration) float64 { return float64(w.changes) / median(cpu).Seconds() }
-		fmt.Printf("| %s | %d | %.0f | %.0f, %.1f× | %.2f s | %.2f s | %d MB |\n", w.name, w.changes, rate(peerCPU), rate(ourCPU), rate(ourCPU)/rate(peerCPU),
+		fmt.Printf("| %s | %d | %.0f | %.0f, %.2f× | %.2f s | %.2f s | %d MB |\n", w.name, w.changes, rate(peerCPU), rate(ourCPU), rate(ourCPU)/rate(peerCPU),
 			one.median().Seconds(), two.median().Seconds(), max(one.peakKB, two.peakKB)>>10)
 	}
 }
