@@ -71,6 +71,7 @@ func (r *Reader) replay(ctx context.Context, first *parcel, deliver func(*parcel
 	}
 	p := &replayer{surveyor: s, ctx: ctx, pages: redo.New(r.pageLimit()), renewals: s.checkpoints.renewals(), lender: s.backup}
 	defer p.pages.Close()
+	p.pages.Plan(new(s.forecast)) // a copy, since there may be another pass
 	defer p.spool.disk.Close()
 	p.pages.OnChange, p.tracker.OnEnd, p.tracker.Merge = p.keep, p.end, (*transaction).merge
 	p.spool.limit, p.spool.open = max(r.chunksInMemory, 1), p.holdings

@@ -95,8 +95,9 @@ type surveyor struct {
 	xids     []xlog.XID
 	onlyTops bool // xids has just the ones that the options name
 
-	follow map[xlog.Relation]bool // the files to replay
-	backup *redo.Backup
+	follow   map[xlog.Relation]bool // the files to replay
+	backup   *redo.Backup
+	forecast redo.Forecast
 
 	tracker txn.Tracker[struct{}]
 	stretch xlog.LSN         // the first record after the last gap
@@ -165,6 +166,7 @@ func (s *surveyor) apply(b *surveyBatch) error {
 	}
 	s.pending = s.pending[:0]
 	s.catalog.Learn(b.names)
+	s.forecast.Expect(b.pages)
 	for _, f := range b.files {
 		before := s.files[f.rel]
 		s.files[f.rel] = fileUse{cmp.Or(before.first, f.first), f.last, before.byAsked || f.byAsked}
@@ -247,6 +249,7 @@ type surveyBatch struct {
 	log       txn.Log
 	marks     []mark
 	malformed []*rmgr.PayloadError
+	pages     []redo.Key // one for each record that changes rows
 
 	asked   []xlog.XID
 	files   []usedFile
@@ -261,14 +264,14 @@ type usedFile struct {
 }
 
 func (b *surveyBatch) Size() int {
-	return b.names.Size() + b.log.Size() + 64*(len(b.marks)+len(b.malformed)+len(b.files))
+	return b.names.Size() + b.log.Size() + 4*len(b.pages) + 64*(len(b.marks)+len(b.malformed)+len(b.files))
 }
 
 func (b *surveyBatch) Reset() {
 	b.names.Reset()
 	b.log.Reset()
 	clear(b.index)
-	b.marks, b.malformed, b.files = b.marks[:0], nil, b.files[:0]
+	b.marks, b.malformed, b.files, b.pages = b.marks[:0], nil, b.files[:0], b.pages[:0]
 }
 
 func (b *surveyBatch) Add(r *xlog.Record) error {
@@ -283,6 +286,7 @@ func (b *surveyBatch) Add(r *xlog.Record) error {
 			b.marks = append(b.marks, m)
 		}
 	} else if len(r.Blocks) > 0 && redo.OpOf(r) != 0 {
+		b.pages = append(b.pages, redo.KeyOf(&r.Blocks[0]))
 		f := b.file(r.Blocks[0].Relation)
 		f.first, f.last, f.byAsked = cmp.Or(f.first, r.LSN), r.LSN, f.byAsked || slices.Contains(b.asked, r.XID)
 	}

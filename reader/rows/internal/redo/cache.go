@@ -17,9 +17,10 @@ type cache struct {
 	// needed again, since a mass delete gains nothing from more.
 	allowed, limit int
 	free           []int32 // frames that hold no page
-	hand           int     // the next frame that may be evicted
+	hand           int32   // the next frame that may be evicted
 	pinned         int32   // the frame last returned
 	fresh          []heapPage
+	forecast       *Forecast // nil if there is none
 
 	disk scratch.Slots
 	err  error // the first failure of the temporary file
@@ -31,6 +32,7 @@ const firstFrames = 1024
 type frame struct {
 	page  *heapPage
 	place *place // which points back to this frame
+	key   Key    // the page's, in the forecast
 	used  bool   // since the hand last passed
 }
 
@@ -129,23 +131,47 @@ func (c *cache) emptyFrame() int32 {
 		c.frames, c.fresh = append(c.frames, frame{page: &c.fresh[0]}), c.fresh[1:]
 		return int32(len(c.frames) - 1)
 	}
-	for {
-		i := int32(c.hand)
-		f := &c.frames[i]
-		if c.hand++; c.hand == len(c.frames) {
-			c.hand = 0
-		}
-		if f.used || i == c.pinned {
-			f.used = false
-			continue
-		}
-		slot, err := c.disk.Put(f.page[:])
-		if *f.place = firstSlot - place(slot); err != nil {
-			*f.place = lost
-			c.fail(err)
-		}
-		return i
+	i := c.victim()
+	f := &c.frames[i]
+	slot, err := c.disk.Put(f.page[:])
+	if *f.place = firstSlot - place(slot); err != nil {
+		*f.place = lost
+		c.fail(err)
 	}
+	return i
+}
+
+// candidates is how many frames are compared by the forecast.
+const candidates = 16
+
+// victim moves the hand past the frame to evict. That is the next one that has not been used
+// since the hand last passed, unless fewer records are expected for another just after it.
+func (c *cache) victim() int32 {
+	i := c.hand
+	for ; c.frames[i].used || i == c.pinned; i = c.after(i) {
+		c.frames[i].used = false
+	}
+	best := i
+	if c.forecast != nil {
+		expected := func(i int32) remaining { return c.forecast.counts[c.frames[i].key] }
+		for n, j := 1, c.after(i); n < candidates; n, j = n+1, c.after(j) {
+			if j != c.pinned && expected(j) < expected(best) {
+				best = j
+			}
+		}
+	}
+	for ; i != best; i = c.after(i) {
+		c.frames[i].used = false
+	}
+	c.hand = c.after(best)
+	return best
+}
+
+func (c *cache) after(i int32) int32 {
+	if int(i+1) == len(c.frames) {
+		return 0
+	}
+	return i + 1
 }
 
 // allocate returns memory for more frames. Past the first ones, pages are being used at random,

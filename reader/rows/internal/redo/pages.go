@@ -46,6 +46,9 @@ func New(inMemory int) *Pages {
 	return &Pages{cache: cache{files: map[xlog.Relation]*file{}, allowed: min(limit, firstFrames), limit: limit}}
 }
 
+// Plan has a forecast choose which pages stay in memory. Apply uses it up.
+func (p *Pages) Plan(f *Forecast) { p.cache.forecast = f }
+
 // Close removes the temporary file.
 func (p *Pages) Close() error {
 	p.endLoan()
@@ -103,6 +106,9 @@ func ChangesFiles(r *xlog.Record) bool {
 func (p *Pages) Apply(r *xlog.Record) {
 	p.record = r
 	if r.Rmgr == xlog.RmgrHeap || r.Rmgr == xlog.RmgrHeap2 {
+		if f := p.cache.forecast; f != nil && len(r.Blocks) > 0 && OpOf(r) != 0 {
+			f.pass(KeyOf(&r.Blocks[0]))
+		}
 		p.applyHeap(r)
 		return
 	}
@@ -211,6 +217,9 @@ func (p *Pages) visit(b *xlog.Block) (v visit) {
 		if borrowed && p.OnPage != nil {
 			p.OnPage(b, Borrowed)
 		}
+	}
+	if v.page != nil {
+		p.cache.frames[p.cache.pinned].key = KeyOf(b)
 	}
 	return v
 }
