@@ -67,7 +67,7 @@ func (l *Log) Add(r *xlog.Record) error {
 		l.addGap(r)
 	}
 	l.after = r.LSN + 1
-	if slot := &l.begun[uint8(r.XID)]; slot.xid != r.XID && r.XID != 0 && !l.NoBegins {
+	if slot := &l.begun[uint8(r.XID)]; !l.NoBegins && slot.xid != r.XID && r.XID != 0 {
 		*slot = begin{r.XID, int32(len(l.events))}
 		l.add(Begin, r, r.XID)
 		if l.newest.Precedes(r.XID) || l.newest == 0 {

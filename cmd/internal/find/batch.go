@@ -130,8 +130,10 @@ func (b *batch) count(r *xlog.Record, n rowCounts) {
 			return
 		}
 	}
-	b.tallies = append(b.tallies, tally{block.Relation, own.newest, n})
-	own.newest = int32(len(b.tallies))
+	b.tallies = append(b.tallies, tally{})
+	t := &b.tallies[len(b.tallies)-1] // filling it in place is faster than copying one there
+	t.rel, t.older, own.newest = block.Relation, own.newest, int32(len(b.tallies))
+	t.add(n)
 }
 
 // runUnder returns where to count under a Begin event.
