@@ -32,23 +32,40 @@ func contend(cores int, command ...string) *contender {
 
 func (c *contender) median() time.Duration { return median(c.times) }
 
-func median(times []time.Duration) time.Duration {
-	sorted := slices.Sorted(slices.Values(times))
+func median[T time.Duration | float64](values []T) T {
+	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// timesAsFast returns the median of the rounds' ratios. A busy moment slows both runs of a
+// round, so that varies much less than the ratio of two medians.
+func timesAsFast(ours, theirs []time.Duration) float64 {
+	ratios := make([]float64, len(ours))
+	for i := range ratios {
+		ratios[i] = theirs[i].Seconds() / ours[i].Seconds()
+	}
+	return median(ratios)
 }
 
 // race runs the contenders in turn, so that a busy moment slows them all alike.
 // The first round warms the cache and is not counted.
 func (s *session) race(runs int, contenders ...*contender) {
+	s.round(contenders...)
+	for _, c := range contenders {
+		c.times = nil
+	}
+	for range runs {
+		s.round(contenders...)
+	}
+}
+
+// round times each contender once.
+func (s *session) round(contenders ...*contender) {
 	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	s.must(err)
 	defer null.Close()
-	for round := range runs + 1 {
-		for _, c := range contenders {
-			if took := s.run(c, null); round > 0 {
-				c.times = append(c.times, took)
-			}
-		}
+	for _, c := range contenders {
+		c.times = append(c.times, s.run(c, null))
 	}
 }
 

@@ -110,7 +110,7 @@ func (s *session) printRelease(wanted []string) {
 		}
 		s.race(rounds, theirs, ours)
 		fmt.Printf("| %s | %.3f s | %.3f s | %.2f× | %d MB |\n", r.name, theirs.median().Seconds(), ours.median().Seconds(),
-			theirs.median().Seconds()/ours.median().Seconds(), ours.peakKB>>10)
+			timesAsFast(ours.times, theirs.times), ours.peakKB>>10)
 	}
 	if slices.Contains(wanted, "parquet") {
 		var theirSize, ourSize byteCounter

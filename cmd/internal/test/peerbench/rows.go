@@ -112,14 +112,15 @@ func (s *session) printRows(works []rowWork) {
 		peer := s.testDecoding(w)
 		peer()
 		var peerCPU, ourCPU []time.Duration
-		for range s.runs {
+		for range 5 * s.runs {
 			peerCPU = append(peerCPU, peer())
-			s.race(1, one, two)
+			s.round(one)
 			ourCPU = append(ourCPU, one.cpu)
 		}
 		s.cleanUp()
+		s.race(s.runs, two)
 		rate := func(cpu []time.Duration) float64 { return float64(w.changes) / median(cpu).Seconds() }
-		fmt.Printf("| %s | %d | %.0f | %.0f, %.2f× | %.2f s | %.2f s | %d MB |\n", w.name, w.changes, rate(peerCPU), rate(ourCPU), rate(ourCPU)/rate(peerCPU),
+		fmt.Printf("| %s | %d | %.0f | %.0f, %.2f× | %.2f s | %.2f s | %d MB |\n", w.name, w.changes, rate(peerCPU), rate(ourCPU), timesAsFast(ourCPU, peerCPU),
 			one.median().Seconds(), two.median().Seconds(), max(one.peakKB, two.peakKB)>>10)
 	}
 }
