@@ -126,7 +126,7 @@ func (c *cache) emptyFrame() int32 {
 	}
 	if len(c.frames) < c.allowed {
 		if len(c.fresh) == 0 {
-			c.fresh = c.allocate()
+			c.fresh = make([]heapPage, min(len(c.frames)+2, 128))
 		}
 		c.frames, c.fresh = append(c.frames, frame{page: &c.fresh[0]}), c.fresh[1:]
 		return int32(len(c.frames) - 1)
@@ -172,18 +172,6 @@ func (c *cache) after(i int32) int32 {
 		return 0
 	}
 	return i + 1
-}
-
-// allocate returns memory for more frames. Past the first ones, pages are being used at random,
-// and the system's huge pages then save most page faults and TLB misses.
-func (c *cache) allocate() []heapPage {
-	have := len(c.frames)
-	if have < firstFrames {
-		return make([]heapPage, min(have+2, 128, firstFrames-have))
-	}
-	rest := make([]heapPage, c.limit-have)
-	preferHugePages(rest)
-	return rest
 }
 
 func (c *cache) fail(err error) {

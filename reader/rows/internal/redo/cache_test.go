@@ -32,7 +32,7 @@ func useAtRandom(t *testing.T, blocks []xlog.Block, inMemory int, f *Forecast) (
 }
 
 func TestForecastSparesTheTemporaryFile(t *testing.T) {
-	const inMemory = firstFrames + 200 // so that both kinds of memory are used
+	const inMemory = firstFrames + 200 // so that the cache grows too
 	random := rand.New(rand.NewPCG(1, 2))
 	blocks := make([]xlog.Block, 20*inMemory)
 	var right, wrong Forecast

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package redo
-
-func preferHugePages([]heapPage) {}
