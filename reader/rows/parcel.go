@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/walsift/walsift/reader/rows/internal/datum"
@@ -20,6 +21,7 @@ type parcel struct {
 	next      int // the first item that has not been turned into a change
 	change    Change
 	fields    []datum.Field
+	oldFields []datum.Field // those of the old row, while the new one is read
 	text      []byte
 	printer   datum.Printer
 	converted []byte
@@ -77,6 +79,7 @@ func (p *parcel) some(f func(*Change) error) error {
 			p.readRow(&c.Old, it, oldAt)
 		}
 		if op != redo.Delete {
+			p.fields, p.oldFields = p.oldFields, p.fields
 			p.readRow(&c.New, it, newAt)
 		}
 		if err := f(c); err != nil {
@@ -124,6 +127,8 @@ func (p *parcel) readRow(row *Row, it *item, at int) {
 			*value = Value{State: Absent}
 		case p.fields[i].State == datum.Null:
 			*value = Value{State: Null}
+		case at == newAt && p.keepsValue(i):
+			*value = p.change.Old.Values[i]
 		default:
 			start := len(p.text)
 			var fault datum.Fault
@@ -137,6 +142,13 @@ func (p *parcel) readRow(row *Row, it *item, at int) {
 			}
 		}
 	}
+}
+
+// keepsValue reports whether the new row has the bytes that gave the old row's text of a column.
+func (p *parcel) keepsValue(i int) bool {
+	old := p.change.Old.Values
+	return i < len(old) && old[i].State == Known && p.fields[i].State == datum.Inline &&
+		p.oldFields[i].State == datum.Inline && bytes.Equal(p.fields[i].Data, p.oldFields[i].Data)
 }
 
 // treatment is what is done with a column's values.

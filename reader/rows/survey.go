@@ -249,7 +249,7 @@ type surveyBatch struct {
 	log       txn.Log
 	marks     []mark
 	malformed []*rmgr.PayloadError
-	pages     []redo.Key // one for each record that changes rows
+	pages     []redo.Key // of the records that change rows
 
 	asked   []xlog.XID
 	files   []usedFile
@@ -286,7 +286,7 @@ func (b *surveyBatch) Add(r *xlog.Record) error {
 			b.marks = append(b.marks, m)
 		}
 	} else if len(r.Blocks) > 0 && redo.OpOf(r) != 0 {
-		b.pages = append(b.pages, redo.KeyOf(&r.Blocks[0]))
+		b.pages = redo.AppendKeys(b.pages, r)
 		f := b.file(r.Blocks[0].Relation)
 		f.first, f.last, f.byAsked = cmp.Or(f.first, r.LSN), r.LSN, f.byAsked || slices.Contains(b.asked, r.XID)
 	}

@@ -126,13 +126,21 @@ func (c *cache) emptyFrame() int32 {
 	}
 	if len(c.frames) < c.allowed {
 		if len(c.fresh) == 0 {
-			c.fresh = make([]heapPage, min(len(c.frames)+2, 128))
+			n := min(len(c.frames)+2, 128)
+			if c.allowed > firstFrames { // in many steps, each would start the garbage collector
+				n = c.limit - len(c.frames)
+			}
+			c.fresh = make([]heapPage, n)
 		}
 		c.frames, c.fresh = append(c.frames, frame{page: &c.fresh[0]}), c.fresh[1:]
 		return int32(len(c.frames) - 1)
 	}
 	i := c.victim()
 	f := &c.frames[i]
+	if c.forecast != nil && c.forecast.counts[f.key] == 0 {
+		*f.place = lost // no row on it will change again
+		return i
+	}
 	slot, err := c.disk.Put(f.page[:])
 	if *f.place = firstSlot - place(slot); err != nil {
 		*f.place = lost

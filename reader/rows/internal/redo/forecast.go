@@ -6,9 +6,9 @@ import (
 	"github.com/walsift/walsift/xlog"
 )
 
-// Forecast counts the records that are yet to change each page, so that the cache can keep the
-// pages with the most. Pages may share a count, and the counted records need not be those
-// that are replayed: a wrong count costs only time. The zero value is ready.
+// Forecast counts the records that are yet to change rows on each page. The cache keeps the pages
+// with the most in memory, and may forget those with none. So every record that is replayed must
+// have been counted. Pages may share a count: one that is too high costs only time. The zero value is ready.
 type Forecast struct {
 	counts [1 << forecastBits]remaining
 }
@@ -21,8 +21,17 @@ type remaining uint8
 // A Key stands for a page in a Forecast.
 type Key uint32
 
-// KeyOf returns the key of a record's page.
-func KeyOf(b *xlog.Block) Key {
+// AppendKeys appends those of a record's pages, if it changes rows.
+func AppendKeys(keys []Key, r *xlog.Record) []Key {
+	if OpOf(r) != 0 {
+		for i := range r.Blocks {
+			keys = append(keys, keyOf(&r.Blocks[i]))
+		}
+	}
+	return keys
+}
+
+func keyOf(b *xlog.Block) Key {
 	const scatter = 0x9E3779B1 // neighbouring files start far apart
 	start := (uint32(b.Relation.FileNode) + uint32(b.Relation.Database)<<16) * scatter >> (32 - forecastBits)
 	return Key(start+uint32(b.Number)) % (1 << forecastBits)
@@ -37,9 +46,12 @@ func (f *Forecast) Expect(keys []Key) {
 	}
 }
 
-// pass takes back what Expect counted for one record.
-func (f *Forecast) pass(key Key) {
-	if n := &f.counts[key]; *n > 0 && *n < math.MaxUint8 {
-		*n--
+// pass takes back what Expect counted for a record that has been replayed.
+func (f *Forecast) pass(r *xlog.Record) {
+	var room [2]Key
+	for _, key := range AppendKeys(room[:0], r) {
+		if n := &f.counts[key]; *n > 0 && *n < math.MaxUint8 {
+			*n--
+		}
 	}
 }

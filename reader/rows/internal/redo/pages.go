@@ -46,7 +46,7 @@ func New(inMemory int) *Pages {
 	return &Pages{cache: cache{files: map[xlog.Relation]*file{}, allowed: min(limit, firstFrames), limit: limit}}
 }
 
-// Plan has a forecast choose which pages stay in memory. Apply uses it up.
+// Plan has a forecast choose which pages are kept. Apply uses it up.
 func (p *Pages) Plan(f *Forecast) { p.cache.forecast = f }
 
 // Close removes the temporary file.
@@ -106,10 +106,9 @@ func ChangesFiles(r *xlog.Record) bool {
 func (p *Pages) Apply(r *xlog.Record) {
 	p.record = r
 	if r.Rmgr == xlog.RmgrHeap || r.Rmgr == xlog.RmgrHeap2 {
-		if f := p.cache.forecast; f != nil && len(r.Blocks) > 0 && OpOf(r) != 0 {
-			f.pass(KeyOf(&r.Blocks[0]))
+		if p.applyHeap(r); p.cache.forecast != nil {
+			p.cache.forecast.pass(r)
 		}
-		p.applyHeap(r)
 		return
 	}
 	p.takeImages(r)
@@ -219,7 +218,7 @@ func (p *Pages) visit(b *xlog.Block) (v visit) {
 		}
 	}
 	if v.page != nil {
-		p.cache.frames[p.cache.pinned].key = KeyOf(b)
+		p.cache.frames[p.cache.pinned].key = keyOf(b)
 	}
 	return v
 }
