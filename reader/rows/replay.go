@@ -71,6 +71,7 @@ func (r *Reader) replay(ctx context.Context, first *parcel, deliver func(*parcel
 	}
 	p := &replayer{surveyor: s, ctx: ctx, pages: redo.New(r.pageLimit()), renewals: s.checkpoints.renewals(), lender: s.backup}
 	defer p.pages.Close()
+	p.pages.AnyOrder = true
 	p.pages.Plan(new(s.forecast)) // a copy, since there may be another pass
 	defer p.spool.disk.Close()
 	p.pages.OnChange, p.tracker.OnEnd, p.tracker.Merge = p.keep, p.end, (*transaction).merge
@@ -123,6 +124,9 @@ func (p *replayer) apply(b *replayBatch) error {
 	records := b.records.List
 	catchUp := func(before xlog.LSN) {
 		for ; len(records) > 0 && records[0].LSN < before && p.err == nil; records = records[1:] {
+			if (len(b.records.List)-len(records))%redo.WarmRecords == 0 {
+				p.pages.Warm(records)
+			}
 			p.replayRecord(&records[0])
 		}
 	}

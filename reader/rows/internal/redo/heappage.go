@@ -2,7 +2,6 @@ package redo
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/walsift/walsift/xlog"
 	"github.com/walsift/walsift/xlog/page"
@@ -146,62 +145,6 @@ func (p *heapPage) redirect(redirects []rmgr.Redirect) bool {
 		}
 		p.setPointer(int(r.From), pointerTo(page.Redirect, int(r.To), 0))
 	}
-	return true
-}
-
-// compact moves the tuples together at the end of the page, as pruning does. In 13
-// they keep their order in the page, and from 14 they take that of their line pointers.
-func (p *heapPage) compact(v xlog.Version, spare *heapPage) bool {
-	var room [page.MaxTuples]uint16
-	count, firstUnused := 0, uint16(0)
-	inOrder, above := true, len(p) // whether each tuple lies below the one before
-	for n, pointers := uint16(1), p[pointersAt:p.get(lowerAt)]; len(pointers) >= pointerSize; n, pointers = n+1, pointers[pointerSize:] {
-		if lp := linePointer(le.Uint32(pointers)); lp.length() != 0 {
-			room[count] = n
-			count++
-			inOrder, above = inOrder && lp.offset()+aligned(lp.length()) <= above, lp.offset()
-		} else if firstUnused == 0 && lp.state() == page.Unused {
-			firstUnused = n
-		}
-	}
-	stored := room[:count]
-	if v < 14 {
-		slices.SortFunc(stored, func(a, b uint16) int { return p.pointer(int(b)).offset() - p.pointer(int(a)).offset() })
-	}
-	lower, oldUpper, upper := p.get(lowerAt), p.get(upperAt), len(p)
-	for ; len(stored) > 0; stored = stored[1:] { // those that are in place
-		lp := p.pointer(int(stored[0]))
-		if lp.offset() < oldUpper || lp.offset()+aligned(lp.length()) != upper {
-			break
-		}
-		upper = lp.offset()
-	}
-	oldEnd, source := upper, p
-	if !inOrder { // one tuple could be moved onto another that has yet to move
-		source = spare
-		copy(source[oldUpper:oldEnd], p[oldUpper:])
-	}
-	// Neighbours usually stay neighbours, so they are moved as one run.
-	runFrom, runLength := upper, 0
-	for _, n := range stored {
-		lp := p.pointer(int(n))
-		from, size := lp.offset(), aligned(lp.length())
-		if from < oldUpper || from+size > oldEnd || upper-size < lower {
-			return false
-		}
-		if from+size != runFrom {
-			copy(p[upper:], source[runFrom:runFrom+runLength])
-			runLength = 0
-		}
-		runFrom, runLength, upper = from, runLength+size, upper-size
-		p.setPointer(int(n), pointerTo(lp.state(), upper, lp.length()))
-	}
-	copy(p[upper:], source[runFrom:runFrom+runLength])
-	p.set(upperAt, upper)
-	if v >= 15 {
-		p.trim(0)
-	}
-	p.setFlag(hasFreePointers, p.has(firstUnused))
 	return true
 }
 

@@ -54,8 +54,14 @@ func lock(v *visit, l *rmgr.HeapLock) bool {
 }
 
 func (p *Pages) prune(of *heapPage, redirects []rmgr.Redirect, dead, unused []uint16) bool {
-	marked := of.redirect(redirects) && of.mark(dead, page.Dead) && of.mark(unused, page.Unused)
-	return marked && of.compact(p.record.Version, &p.spare)
+	var hole linePointer
+	if p.AnyOrder {
+		hole = of.onlyStored(redirects, dead, unused)
+	}
+	if !of.redirect(redirects) || !of.mark(dead, page.Dead) || !of.mark(unused, page.Unused) {
+		return false
+	}
+	return hole != 0 && of.fill(p.record.Version, hole) || of.compact(p.record.Version, &p.spare)
 }
 
 // vacuum is VACUUM's second pass, from 14. It moves no tuple.

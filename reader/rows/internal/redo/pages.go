@@ -13,6 +13,9 @@ type Pages struct {
 	OnChange func(*Change)
 	// OnPage, if set, is told what each record did to each of its pages.
 	OnPage func(*xlog.Block, Effect)
+	// AnyOrder lets a page's tuples lie in another order than on the server, which makes pruning
+	// faster. Each line pointer still has the server's tuple, and the free space is the same.
+	AnyOrder bool
 
 	cache cache
 	loan  *loan // nil unless a base backup may be borrowed from
@@ -22,6 +25,7 @@ type Pages struct {
 	decoder  rmgr.Decoder
 	restorer page.Restorer
 	spare    heapPage
+	warmed   byte // keeps the compiler from leaving out Warm's reads
 }
 
 // Effect is what a record did to a page.

@@ -116,7 +116,28 @@ func kindsOf(v xlog.Version) []string {
 // With wal_consistency_checking, each record has an image of how it left its pages on the
 // server. The live tests run this with -wal on every major.
 func TestRedoEqualsTheServersImages(t *testing.T) {
+	t.Run("exact", func(t *testing.T) { compareWithImages(t, false) })
+	t.Run("in any order", func(t *testing.T) { compareWithImages(t, true) })
+}
+
+// inPointerOrder moves a page's tuples into the order of their line pointers, and keeps its free space.
+func inPointerOrder(from *heapPage) *heapPage {
+	p, end := new(heapPage), len(from)
+	copy(p[:], from[:from.get(lowerAt)])
+	for n := 1; n <= p.pointers(); n++ {
+		if lp := from.pointer(n); lp.length() > 0 {
+			end -= aligned(lp.length())
+			copy(p[end:], from[lp.offset():][:lp.length()])
+			p.setPointer(n, pointerTo(lp.state(), end, lp.length()))
+		}
+	}
+	return p
+}
+
+func compareWithImages(t *testing.T, anyOrder bool) {
 	pages := New(3) // so that nearly every page has been in the temporary file
+	pages.AnyOrder = anyOrder
+	reordered := 0
 	defer pages.Close()
 	var (
 		copies   Records
@@ -149,7 +170,12 @@ func TestRedoEqualsTheServersImages(t *testing.T) {
 			if err := restorer.Restore(&image, &b.Image); err != nil {
 				t.Fatalf("%v: %v", r.LSN, err)
 			}
-			if got, want := masked(pages.Page(b.Relation, b.Number), b.Number), masked(&image, b.Number); *got != *want {
+			got, want := masked(pages.Page(b.Relation, b.Number), b.Number), masked(&image, b.Number)
+			if anyOrder && *got != *want {
+				got, want = inPointerOrder(got), inPointerOrder(want)
+				reordered++
+			}
+			if *got != *want {
 				t.Fatalf("after %v %s, in block %d of %v, %s", r.LSN, kindOf(r, &decoder), b.Number, b.Relation, difference(got, want))
 			}
 			compared[kindOf(r, &decoder)]++
@@ -164,7 +190,7 @@ func TestRedoEqualsTheServersImages(t *testing.T) {
 			t.Errorf("no page was compared after %s", kind)
 		}
 	}
-	t.Logf("PostgreSQL %v: %d pages are equal, after %s", version, total, strings.Join(slices.Sorted(maps.Keys(compared)), ", "))
+	t.Logf("PostgreSQL %v: %d pages are equal, %d in another order, after %s", version, total, reordered, strings.Join(slices.Sorted(maps.Keys(compared)), ", "))
 }
 
 var someFile = xlog.Relation{Tablespace: 1663, Database: 5, FileNode: 16384}
@@ -179,7 +205,13 @@ func imageOf(data []byte, block xlog.BlockNumber) *xlog.Record {
 
 // replayOn applies a record to a page, and checks what must hold whatever the two are.
 func replayOn(t *testing.T, data []byte, r *xlog.Record) {
+	replayWith(t, data, r, false)
+	replayWith(t, data, r, true)
+}
+
+func replayWith(t *testing.T, data []byte, r *xlog.Record, anyOrder bool) {
 	pages := New(2)
+	pages.AnyOrder = anyOrder
 	defer pages.Close()
 	pages.OnChange = func(c *Change) {
 		for _, tuple := range []rmgr.HeapTuple{c.Old, c.New} {
