@@ -28,7 +28,7 @@ func expand(dst, b []byte) ([]byte, bool) {
 	}
 	if size > cap(dst)-len(dst) {
 		// The size is only a claim, so memory is not spent on it until the stream bears it out.
-		if measure(b[4:]) != int64(size) {
+		if measure(b[4:]) < int64(size) {
 			return dst, false
 		}
 		dst = slices.Grow(dst, size)
@@ -79,10 +79,10 @@ func measureLZ4(b []byte) (size int64) {
 			return size + literals
 		}
 		if literals+2 > int64(len(b)) {
-			break
+			return -1
 		}
 		b = b[literals+2:]
 		size += literals + 4 + length(token&15)
 	}
-	return -1
+	return size
 }

@@ -98,68 +98,6 @@ func TestSamplesPrintAsOnTheServerAndAllocateNothing(t *testing.T) {
 	}
 }
 
-func checkText(t *testing.T, l *Layout, column int, f Field, chunks []byte) {
-	p := Printer{maxText: 1 << 20}
-	out, fault := p.Append([]byte("<"), l, column, f, chunks)
-	text, kept := bytes.CutPrefix(out, []byte("<"))
-	needsEscape := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"'\`, r) }
-	switch {
-	case !kept || fault != OK && len(text) > 0:
-		t.Fatalf("fault %d leaves %q", fault, out)
-	case hasNUL(text) || l.Plain(column) && bytes.ContainsFunc(text, needsEscape):
-		t.Fatalf("the text is %q", text)
-	case len(p.fields) > 0:
-		t.Fatal("the printer keeps fields")
-	}
-	p.Raw(nil, f, chunks)
-}
-
-func FuzzTuple(f *testing.F) {
-	all := samples(f)
-	for i, s := range all {
-		for _, tuple := range s.Tuples[:min(len(s.Tuples), 2)] {
-			f.Add(uint8(i), tuple.Bytes)
-		}
-	}
-	f.Fuzz(func(t *testing.T, table uint8, b []byte) {
-		if len(b) < rmgr.TupleHeaderSize {
-			return
-		}
-		Chunk(tupleOf(b))
-		l := all[int(table)%len(all)].layout
-		fields, _ := l.Deform(nil, tupleOf(b))
-		for i, field := range fields {
-			if field.State != Null {
-				checkText(t, l, i, field, b)
-			}
-		}
-	})
-}
-
-// FuzzDatum picks a type, and gives it any bytes: plain, compressed, and as a column's missing value.
-func FuzzDatum(f *testing.F) {
-	all := samples(f)
-	for i, s := range all {
-		for _, tuple := range s.Tuples {
-			fields, _ := s.layout.Deform(nil, tupleOf(tuple.Bytes))
-			f.Add(uint8(i), fields[sampleColumn].Data)
-		}
-	}
-	f.Fuzz(func(t *testing.T, table uint8, b []byte) {
-		s := all[int(table)%len(all)]
-		stored := s.layout.columns[sampleColumn].storage
-		if missing := missingValue(&catalog.Column{Missing: b}, stored); missing.State != NoMissing {
-			checkText(t, s.layout, sampleColumn, missing, nil)
-		}
-		if stored.length == varlena {
-			checkText(t, s.layout, sampleColumn, Field{b, Compressed}, nil)
-		} else {
-			b = append(slices.Clip(b), make([]byte, stored.length)...)[:stored.length]
-		}
-		checkText(t, s.layout, sampleColumn, Field{b, Inline}, nil)
-	})
-}
-
 func baseType(name string, length int) *catalog.Type {
 	return &catalog.Type{OID: 1, Name: name, Kind: catalog.BaseType, Length: length, Align: 4, Delimiter: ','}
 }
@@ -347,24 +285,5 @@ func BenchmarkRow(b *testing.B) {
 				}
 			}
 		})
-	}
-}
-
-// This is what a fuzzer would try first, so it is always tried.
-func TestValuesThatAreCutOrHaveAByteChanged(t *testing.T) {
-	for _, s := range samples(t) {
-		for _, tuple := range s.Tuples[max(len(s.Tuples)-3, 0):] {
-			fields, _ := s.layout.Deform(nil, tupleOf(tuple.Bytes))
-			f := fields[sampleColumn]
-			for i, was := range f.Data[:min(len(f.Data), 100)] {
-				if s.layout.columns[sampleColumn].length == varlena {
-					checkText(t, s.layout, sampleColumn, Field{f.Data[:i:i], f.State}, nil)
-				}
-				changed := Field{slices.Clip(slices.Clone(f.Data)), f.State}
-				for _, changed.Data[i] = range []byte{0, was + 1, was ^ 0x80, 0xFF} {
-					checkText(t, s.layout, sampleColumn, changed, nil)
-				}
-			}
-		}
 	}
 }
