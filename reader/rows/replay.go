@@ -124,9 +124,6 @@ func (p *replayer) apply(b *replayBatch) error {
 	records := b.records.List
 	catchUp := func(before xlog.LSN) {
 		for ; len(records) > 0 && records[0].LSN < before && p.err == nil; records = records[1:] {
-			if (len(b.records.List)-len(records))%redo.WarmRecords == 0 {
-				p.pages.Warm(records)
-			}
 			p.replayRecord(&records[0])
 		}
 	}

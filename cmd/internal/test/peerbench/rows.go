@@ -110,7 +110,8 @@ func (s *session) printRows(works []rowWork) {
 			s.Fatalf("%s: walsift gives %d changes, not %d", w.name, lines, w.changes)
 		}
 		peer := s.testDecoding(w)
-		peer()
+		peer() // both warm up
+		s.race(0, one)
 		var peerCPU, ourCPU []time.Duration
 		for range 5 * s.runs {
 			peerCPU = append(peerCPU, peer())

@@ -77,7 +77,7 @@ func (c *cache) placeOf(rel xlog.Relation, block xlog.BlockNumber) *place {
 }
 
 // get returns the page at a place, or nil if there is none.
-func (c *cache) get(at *place) *heapPage {
+func (c *cache) get(at *place, key Key) *heapPage {
 	switch where := *at; {
 	case where > 0:
 		f := &c.frames[where-1]
@@ -86,7 +86,7 @@ func (c *cache) get(at *place) *heapPage {
 	case where <= firstSlot:
 		c.allowed = min(c.allowed+8, c.limit)
 		*at = lost // so that the slot is not given away before it has been read
-		p, slot := c.put(at), int32(firstSlot-where)
+		p, slot := c.put(at, key), int32(firstSlot-where)
 		if err := c.disk.Read(p[:], slot, len(p), 0); err != nil {
 			c.fail(err)
 			c.drop(at)
@@ -99,13 +99,13 @@ func (c *cache) get(at *place) *heapPage {
 }
 
 // put returns memory for the page at a place, for the caller to overwrite.
-func (c *cache) put(at *place) *heapPage {
+func (c *cache) put(at *place, key Key) *heapPage {
 	if *at <= 0 {
 		c.drop(at)
 		i := c.emptyFrame()
-		*at, c.frames[i].place = place(i+1), at
+		*at, c.frames[i].place, c.frames[i].key = place(i+1), at, key
 	}
-	return c.get(at)
+	return c.get(at, key)
 }
 
 func (c *cache) drop(at *place) {

@@ -25,16 +25,16 @@ type Key uint32
 func AppendKeys(keys []Key, r *xlog.Record) []Key {
 	if OpOf(r) != 0 {
 		for i := range r.Blocks {
-			keys = append(keys, keyOf(&r.Blocks[i]))
+			keys = append(keys, keyOf(r.Blocks[i].Relation, r.Blocks[i].Number))
 		}
 	}
 	return keys
 }
 
-func keyOf(b *xlog.Block) Key {
+func keyOf(rel xlog.Relation, block xlog.BlockNumber) Key {
 	const scatter = 0x9E3779B1 // neighbouring files start far apart
-	start := (uint32(b.Relation.FileNode) + uint32(b.Relation.Database)<<16) * scatter >> (32 - forecastBits)
-	return Key(start+uint32(b.Number)) % (1 << forecastBits)
+	start := (uint32(rel.FileNode) + uint32(rel.Database)<<16) * scatter >> (32 - forecastBits)
+	return Key(start+uint32(block)) % (1 << forecastBits)
 }
 
 // Expect counts a record for each key.

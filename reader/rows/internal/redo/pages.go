@@ -25,7 +25,6 @@ type Pages struct {
 	decoder  rmgr.Decoder
 	restorer page.Restorer
 	spare    heapPage
-	warmed   byte // keeps the compiler from leaving out Warm's reads
 }
 
 // Effect is what a record did to a page.
@@ -83,12 +82,12 @@ func (p *Pages) Page(rel xlog.Relation, block xlog.BlockNumber) *page.Page {
 
 func (p *Pages) find(at *place, rel xlog.Relation, block xlog.BlockNumber) (known *heapPage, borrowed bool) {
 	if *at != unseen {
-		return p.cache.get(at), false
+		return p.cache.get(at, keyOf(rel, block)), false
 	}
 	if p.loan == nil || !p.loan.read((*page.Page)(&p.spare), rel, block) {
 		return nil, false
 	}
-	known = p.cache.put(at)
+	known = p.cache.put(at, keyOf(rel, block))
 	*known = p.spare
 	return known, true
 }
@@ -204,13 +203,13 @@ func (p *Pages) visit(b *xlog.Block) (v visit) {
 	v.block, v.at = b, p.cache.placeOf(b.Relation, b.Number)
 	switch {
 	case b.HasImage && b.Image.Apply:
-		v.page, v.effect = p.cache.put(v.at), Imaged
+		v.page, v.effect = p.cache.put(v.at, keyOf(b.Relation, b.Number)), Imaged
 		image := (*page.Page)(v.page)
 		if p.restorer.Restore(image, &b.Image) != nil || !image.IsHeap() {
 			v.page, v.effect = nil, Misfit
 		}
 	case b.WillInit:
-		v.page, v.effect = p.cache.put(v.at), Initialized
+		v.page, v.effect = p.cache.put(v.at, keyOf(b.Relation, b.Number)), Initialized
 		v.page.initialize()
 	default:
 		var borrowed bool
@@ -220,9 +219,6 @@ func (p *Pages) visit(b *xlog.Block) (v visit) {
 		if borrowed && p.OnPage != nil {
 			p.OnPage(b, Borrowed)
 		}
-	}
-	if v.page != nil {
-		p.cache.frames[p.cache.pinned].key = keyOf(b)
 	}
 	return v
 }
