@@ -163,8 +163,13 @@ func (c *Catalog) applyMap(ch *change) {
 
 // bindAndMirror is bind, and starts to mirror the file if the object is a catalog.
 func (c *Catalog) bindAndMirror(rel xlog.Relation, at xlog.LSN, o *object) {
-	c.bind(rel, at, o)
-	if kind := c.followed().catalogOfOID(o.key.oid); kind != notCatalog && at == c.now {
+	if c.bind(rel, at, o); at == c.now {
+		c.mirrorIfCatalog(rel, o)
+	}
+}
+
+func (c *Catalog) mirrorIfCatalog(rel xlog.Relation, o *object) {
+	if kind := c.followed().catalogOfOID(o.key.oid); kind != notCatalog {
 		c.confirm(c.mirror(rel, kind))
 	}
 }

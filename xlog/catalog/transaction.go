@@ -116,6 +116,7 @@ func (c *Catalog) end(e *txn.Ending[*transaction]) {
 	}
 	c.closeCreations(t)
 	if commit != 0 {
+		c.confirmRewritten(t)
 		c.bindByLocks(t, deleted)
 		c.report(t, deleted)
 	}
@@ -149,6 +150,16 @@ func (c *Catalog) confirmByDrops(t *transaction, dropped map[xlog.Relation]bool)
 		candidate := !h.confirmed && tp.row != nil && c.couldBeClass(h)
 		if candidate && dropped[tp.row.class(c.version, h.rel).file] {
 			c.confirm(h)
+		}
+	}
+}
+
+// confirmRewritten recognises the new file of a catalog by the row of the rewrite's copy. The
+// update of the catalog's own row cannot be read if there is no image of its page.
+func (c *Catalog) confirmRewritten(t *transaction) {
+	for _, rel := range t.created {
+		if l := c.lifetimeAt(rel, c.now); l != nil && l.object != nil {
+			c.mirrorIfCatalog(rel, l.object)
 		}
 	}
 }

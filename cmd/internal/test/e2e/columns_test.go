@@ -587,8 +587,28 @@ func TestColumnsAfterACrashedAlter(t *testing.T) {
 	h.requireKnown(p, columnCase{sources: []int{0}, from: start})
 }
 
+// Without page images, the update that gives a catalog its new file cannot be read.
+func TestColumnsAfterCatalogsAreRewrittenWithoutImages(t *testing.T) {
+	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, "14", "full_page_writes = off")}
+	s := h.server.Connect()
+	s.SQL("%s", describingSQL)
+	s.SQL("VACUUM FULL pg_index, pg_enum") // Their rows of pg_class move to a page with room, so that the next updates log only a difference.
+	start := h.now(s)
+	s.SQL("CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TABLE one (id serial PRIMARY KEY, m mood)")
+	p := h.probe(s)[0]
+	s.SQL("VACUUM FULL pg_index, pg_enum")
+	s.SQL("ALTER TABLE one DROP CONSTRAINT one_pkey; ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'")
+	final := h.describe(s, "one")
+	h.server.Stop()
+	known, d := h.requireKnown(p, columnCase{from: start})
+	var v columnVerdict
+	if v.table(known.Latest(d), &final); len(v.wrong)+len(v.open) > 0 {
+		t.Errorf("at the end, these are wrong: %q, and these unknown: %q", v.wrong, v.open)
+	}
+}
+
 // requireKnown checks one probe, on the WAL from the case's start to the end.
-func (h *ddlHistory) requireKnown(p columnProbe, c columnCase) {
+func (h *ddlHistory) requireKnown(p columnProbe, c columnCase) (*catalog.Catalog, *catalog.Definition) {
 	records := clonedRecords(h.t, h.server.WAL, c.from)
 	c.end = records[len(records)-1].End
 	known, _ := h.learn(c, records)
@@ -597,7 +617,9 @@ func (h *ddlHistory) requireKnown(p columnProbe, c columnCase) {
 		h.t.Fatalf("the file of %s is not known", p.table.Name)
 	}
 	var v columnVerdict
-	if v.table(known.Definition(known.Files()[i], p.at, p.xid), &p.table); len(v.wrong)+len(v.open) > 0 {
+	d := known.Definition(known.Files()[i], p.at, p.xid)
+	if v.table(d, &p.table); len(v.wrong)+len(v.open) > 0 {
 		h.t.Errorf("on %d, these are wrong: %q, and these unknown: %q", h.server.Major, v.wrong, v.open)
 	}
+	return known, d
 }
