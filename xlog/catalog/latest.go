@@ -20,7 +20,7 @@ func (c *Catalog) Latest(d *Definition) *Definition {
 		return latest
 	}
 	v := c.view(d.File.Database, 1<<63-1)
-	v.latest, v.since = true, d.at
+	v.latest, v.since, v.dropped = true, d.at, latest.Dropped
 	h := v.history(pgClass, d.OID)
 	r := v.row(h)
 	switch {
@@ -46,6 +46,21 @@ func (c *Catalog) Latest(d *Definition) *Definition {
 
 // lastKnown is the last position at which a version is known to have been there.
 func (r *rowVersion) lastKnown() xlog.LSN { return max(r.until, r.born, min(r.seen, r.fork())) }
+
+// latestRow returns the version that a row ended with, as far as is known, or nil.
+func (v *view) latestRow(h *rowHistory) *rowVersion {
+	switch r := h.newest(); {
+	case r == nil:
+	case r.dead:
+		if r.lastVersion {
+			return r
+		}
+	case r.mirror.ended != 0 && !v.dropped: // The catalog was rewritten, and the row's copy was not seen.
+	case r.lastKnown() > v.since:
+		return r
+	}
+	return nil
+}
 
 // newest returns the last committed version of a row that is known, dead or not, or nil.
 func (h *rowHistory) newest() *rowVersion {

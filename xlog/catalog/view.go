@@ -20,6 +20,7 @@ type view struct {
 	own      xlog.LSN // the transaction's commit, if it changed a catalog
 	latest   bool     // it reads the last known version of each row instead
 	since    xlog.LSN // and then only one that is known from after this
+	dropped  bool     // the table is known to have been dropped, perhaps with its database
 
 	from, until xlog.LSN
 	private     bool // a transaction with another own may see other rows
@@ -62,10 +63,7 @@ func (v *view) row(h *rowHistory) *rowVersion {
 	}
 	v.c.columns.resolve(h)
 	if v.latest {
-		if r := h.newest(); r != nil && (r.dead && r.lastVersion || !r.dead && r.lastKnown() > v.since) {
-			return r
-		}
-		return nil
+		return v.latestRow(h)
 	}
 	t := h.timeline
 	i := t.segment(v.at)

@@ -587,9 +587,24 @@ func TestColumnsAfterACrashedAlter(t *testing.T) {
 	h.requireKnown(p, columnCase{sources: []int{0}, from: start})
 }
 
-// Without page images, the update that gives a catalog its new file cannot be read.
-func TestColumnsAfterCatalogsAreRewrittenWithoutImages(t *testing.T) {
-	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, "14", "full_page_writes = off")}
+func TestColumnsAfterCatalogsAreRewritten(t *testing.T) {
+	// The update that gives a catalog its new file cannot be read.
+	t.Run("with no image of pg_class", func(t *testing.T) {
+		if v := latestAfterRewrite(t, "full_page_writes = off"); len(v.wrong)+len(v.open) > 0 {
+			t.Errorf("these are wrong: %q, and these unknown: %q", v.wrong, v.open)
+		}
+	})
+	t.Run("with the copies not logged", func(t *testing.T) {
+		v := latestAfterRewrite(t, "full_page_writes = off", "wal_level = minimal", "max_wal_senders = 0", "wal_skip_threshold = 0")
+		if len(v.wrong) > 0 || len(v.open) == 0 {
+			t.Errorf("these are wrong: %q, and these unknown: %q", v.wrong, v.open)
+		}
+	})
+}
+
+// latestAfterRewrite judges the latest definition of a table whose key and label change after a VACUUM FULL of their catalogs.
+func latestAfterRewrite(t *testing.T, settings ...string) (v columnVerdict) {
+	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, "14", settings...)}
 	s := h.server.Connect()
 	s.SQL("%s", describingSQL)
 	s.SQL("VACUUM FULL pg_index, pg_enum") // Their rows of pg_class move to a page with room, so that the next updates log only a difference.
@@ -601,10 +616,8 @@ func TestColumnsAfterCatalogsAreRewrittenWithoutImages(t *testing.T) {
 	final := h.describe(s, "one")
 	h.server.Stop()
 	known, d := h.requireKnown(p, columnCase{from: start})
-	var v columnVerdict
-	if v.table(known.Latest(d), &final); len(v.wrong)+len(v.open) > 0 {
-		t.Errorf("at the end, these are wrong: %q, and these unknown: %q", v.wrong, v.open)
-	}
+	v.table(known.Latest(d), &final)
+	return v
 }
 
 // requireKnown checks one probe, on the WAL from the case's start to the end.
