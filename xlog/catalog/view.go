@@ -86,7 +86,7 @@ func (v *view) anyRow(h *rowHistory) *rowVersion {
 	return nil
 }
 
-// laterClass returns the next version of a row of pg_class that is known, or nil.
+// laterClass returns the next version of a row of pg_class that is known not to be older, or nil.
 func (v *view) laterClass(h *rowHistory) *rowVersion {
 	if h == nil || v.latest {
 		return nil
@@ -96,8 +96,11 @@ func (v *view) laterClass(h *rowHistory) *rowVersion {
 	for i > 0 && h.versions[i-1].from > v.at {
 		i--
 	}
-	if i < len(h.versions) && h.versions[i].from != endOfTime {
-		return h.versions[i]
+	for _, r := range h.versions[i:] {
+		// A newer source may still have a tuple that died long before, in WAL that was not read.
+		if r.from != endOfTime && (r.born != 0 || r.until > v.at) {
+			return r
+		}
 	}
 	return nil
 }
