@@ -44,14 +44,19 @@ func (r *rowVersion) start() xlog.LSN {
 // inForce reports whether the version is certainly the one that a transaction sees. own is
 // that transaction's commit, or zero if it changed no catalog.
 func (r *rowVersion) inForce(at, own xlog.LSN) bool {
-	from, until := r.from, r.until
+	from := r.from
 	if own != 0 && own == r.born {
 		from = r.start()
 	}
+	return from <= at && at < r.end(own)
+}
+
+// end is until for the transaction whose commit is own, which sees its own deletion at once.
+func (r *rowVersion) end(own xlog.LSN) xlog.LSN {
 	if own != 0 && own == r.died {
-		until = r.deletedAt
+		return r.deletedAt
 	}
-	return from <= at && at < until
+	return r.until
 }
 
 func (r *rowVersion) fork() xlog.LSN {

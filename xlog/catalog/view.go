@@ -97,12 +97,22 @@ func (v *view) laterClass(h *rowHistory) *rowVersion {
 		i--
 	}
 	for _, r := range h.versions[i:] {
-		// A newer source may still have a tuple that died long before, in WAL that was not read.
-		if r.from != endOfTime && (r.born != 0 || r.until > v.at) {
+		if r.from != endOfTime && v.notYetReplaced(r) {
 			return r
 		}
 	}
 	return nil
+}
+
+// notYetReplaced reports whether a version that is not yet in force is certain not to be of
+// the past. A newer source may have a tuple that died long before, and a transaction may
+// have replaced its own.
+func (v *view) notYetReplaced(r *rowVersion) bool {
+	if r.born != 0 && r.written > v.at {
+		return true
+	}
+	v.private = v.private || r.born != 0 || r.died != 0
+	return r.born != 0 && r.born != v.own || v.at < r.end(v.own)
 }
 
 // addedLater reports whether a row is known not to exist yet. row must have read it.

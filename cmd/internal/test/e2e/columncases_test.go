@@ -66,6 +66,23 @@ func TestColumnsAreNotCountedFromADeadRow(t *testing.T) {
 	}
 }
 
+// A transaction alters a table twice, and only a later image has the two rows of pg_class, both dead by then.
+func TestColumnsAreNotCountedFromARowThatTheWriterReplaced(t *testing.T) {
+	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, "16")}
+	s := h.server.Connect()
+	s.SQL("%s; CREATE TABLE one (id int)", describingSQL)
+	start := h.now(s)
+	s.SQL("BEGIN; ALTER TABLE one RENAME TO two; ALTER TABLE two ADD note text")
+	p := h.probe(s)[0]
+	s.SQL("COMMIT")
+	s.SQL("ALTER TABLE two ADD remark text")
+	s.SQL("CHECKPOINT")
+	s.SQL("ALTER TABLE two ADD more text")
+	h.sources = []columnSource{{schema: savedSchemaFile(t, h.server)}}
+	h.server.Stop()
+	h.requireKnown(p, columnCase{sources: []int{0}, from: start})
+}
+
 func TestColumnsAfterCatalogsAreRewritten(t *testing.T) {
 	// The update that gives a catalog its new file cannot be read.
 	t.Run("with no image of pg_class", func(t *testing.T) {
