@@ -249,7 +249,11 @@ func (h *ddlHistory) alter(s *pgtest.Session) {
 		"ALTER TYPE "+composite+drawn(r, " ADD ATTRIBUTE "+h.name()+" int", " DROP ATTRIBUTE "+columnOf(composite), " RENAME ATTRIBUTE "+columnOf(composite)+" TO "+h.name()),
 		"CREATE TEMP TABLE "+h.name()+" (a int PRIMARY KEY, b text) ON COMMIT DROP",
 	)
-	if s.SQL("SELECT works($statement$%s$statement$)", statement) == "t" {
+	trial := statement
+	if strings.HasPrefix(statement, alter+"ALTER "+column+" TYPE") { // The default may be too long for the new type.
+		trial += "; INSERT INTO " + table + " DEFAULT VALUES"
+	}
+	if s.SQL("SELECT works($statement$%s$statement$)", trial) == "t" {
 		h.run(s, statement)
 	}
 }
