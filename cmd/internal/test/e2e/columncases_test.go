@@ -12,13 +12,19 @@ import (
 	"github.com/walsift/walsift/xlog/catalog"
 )
 
+// startChosenHistory starts a server that can describe its tables, for a test that gives the DDL itself.
+func startChosenHistory(t *testing.T, major string, settings ...string) (*ddlHistory, *pgtest.Session) {
+	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, major, settings...)}
+	s := h.server.Connect()
+	s.SQL("%s", describingSQL)
+	return h, s
+}
+
 // The WAL never describes the built-in types, so the catalog has a list of them.
 func TestBuiltInTypesAreTheServers(t *testing.T) {
 	majors := strings.Split(*columnMajors, ",")
 	for _, major := range slices.Compact([]string{slices.Min(majors), slices.Max(majors)}) {
-		h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, major)}
-		s := h.server.Connect()
-		s.SQL("%s", describingSQL)
+		h, s := startChosenHistory(t, major)
 		start := h.now(s)
 		s.SQL("CREATE TABLE every (%s)", s.SQL(`SELECT string_agg(format('c%%s %%s', t.oid, t.oid::regtype), ', ') FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem
 			WHERE t.oid < 10000 AND t.typtype NOT IN ('c', 'p') AND coalesce(e.typtype, 'b') NOT IN ('c', 'p')`))
@@ -32,9 +38,8 @@ func TestBuiltInTypesAreTheServers(t *testing.T) {
 
 // An ALTER that a crash cut off leaves tuples of which neither a hint bit nor pg_xact says that it aborted.
 func TestColumnsAfterACrashedAlter(t *testing.T) {
-	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, "17")}
-	s := h.server.Connect()
-	s.SQL("%s; CREATE TABLE one (id int, note text)", describingSQL)
+	h, s := startChosenHistory(t, "17")
+	s.SQL("CREATE TABLE one (id int, note text)")
 	s.SQL("BEGIN; ALTER TABLE one RENAME note TO remark")
 	h.server.SQL("CHECKPOINT")
 	h.server.Crash()
@@ -49,9 +54,8 @@ func TestColumnsAfterACrashedAlter(t *testing.T) {
 
 // A data directory still has the row of pg_class from before an ADD COLUMN, and the WAL has no list of running transactions to date it.
 func TestColumnsAreNotCountedFromADeadRow(t *testing.T) {
-	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, "16", "full_page_writes = off")}
-	s := h.server.Connect()
-	s.SQL("%s; CREATE TABLE one (id int)", describingSQL)
+	h, s := startChosenHistory(t, "16", "full_page_writes = off")
+	s.SQL("CREATE TABLE one (id int)")
 	s.SQL("ALTER TABLE one ADD note text")
 	c := columnCase{sources: []int{0}, from: h.now(s)}
 	s.SQL("VACUUM FULL pg_attribute")
@@ -68,9 +72,8 @@ func TestColumnsAreNotCountedFromADeadRow(t *testing.T) {
 
 // A transaction alters a table twice, and only a later image has the two rows of pg_class, both dead by then.
 func TestColumnsAreNotCountedFromARowThatTheWriterReplaced(t *testing.T) {
-	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, "16")}
-	s := h.server.Connect()
-	s.SQL("%s; CREATE TABLE one (id int)", describingSQL)
+	h, s := startChosenHistory(t, "16")
+	s.SQL("CREATE TABLE one (id int)")
 	start := h.now(s)
 	s.SQL("BEGIN; ALTER TABLE one RENAME TO two; ALTER TABLE two ADD note text")
 	p := h.probe(s)[0]
@@ -100,9 +103,7 @@ func TestColumnsAfterCatalogsAreRewritten(t *testing.T) {
 
 // latestAfterRewrite judges the latest definition of a table whose key and label change after a VACUUM FULL of their catalogs.
 func latestAfterRewrite(t *testing.T, settings ...string) (v columnVerdict) {
-	h := &ddlHistory{t: t, random: rand.New(rand.NewPCG(1, 1)), server: pgtest.Start(t, "14", settings...)}
-	s := h.server.Connect()
-	s.SQL("%s", describingSQL)
+	h, s := startChosenHistory(t, "14", settings...)
 	s.SQL("VACUUM FULL pg_index, pg_enum") // Their rows of pg_class move to a page with room, so that the next updates log only a difference.
 	start := h.now(s)
 	s.SQL("CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TABLE one (id serial PRIMARY KEY, m mood)")
