@@ -20,14 +20,16 @@ func expand(dst, b []byte) ([]byte, bool) {
 		return dst, false
 	}
 	size, measure, decode := int(le.Uint32(b)&sizeMask), measurePGLZ, page.ExpandPGLZ
-	if le.Uint32(b)>>30 == methodLZ4 {
+	isLZ4 := le.Uint32(b)>>30 == methodLZ4
+	if isLZ4 {
 		measure, decode = measureLZ4, func(dst, src []byte) (int, error) { return lz4.UncompressBlock(src, dst) }
 	}
 	if size == 0 { // No server compresses an empty value, and the lz4 decoder faults on a nil buffer.
 		return dst, false
 	}
-	if size > cap(dst)-len(dst) {
+	if isLZ4 || size > cap(dst)-len(dst) {
 		// The size is only a claim, so memory is not spent on it until the stream bears it out.
+		// And the lz4 decoder would take a block that ends in a repeat, which the format forbids.
 		if measure(b[4:]) < int64(size) {
 			return dst, false
 		}
@@ -79,10 +81,10 @@ func measureLZ4(b []byte) (size int64) {
 			return size + literals
 		}
 		if literals+2 > int64(len(b)) {
-			return -1
+			break
 		}
 		b = b[literals+2:]
 		size += literals + 4 + length(token&15)
 	}
-	return size
+	return -1
 }

@@ -153,6 +153,7 @@ func TestFaults(t *testing.T) {
 		"no chunks":                      {text, pointer, nil, NoToast},
 		"too few chunks":                 {text, pointer, []byte("ab"), NoToast},
 		"too many chunks":                {text, pointer, []byte("abcd"), Damaged},
+		"lz4 that ends in a repeat":      {text, Field{append(words(methodLZ4<<30|5), 0x10, 'a', 1, 0), Compressed}, nil, Damaged},
 		"a zero in text":                 {text, Field{[]byte("a\x00"), Inline}, nil, Damaged},
 		"a missing value, not known":     {text, Field{State: NoMissing}, nil, NoSchema},
 		"a type that is not listed":      {baseType("tsquery", varlena), Field{words(0), Inline}, nil, Type},

@@ -122,7 +122,7 @@ func fuzzTypes(f *testing.F, wanted func(*catalog.Type) bool) {
 	})
 }
 
-// A stream is measured only if the buffer is too small for it, and that must not change the answer.
+// The room in the buffer must not change the answer.
 func FuzzDatumCompressed(f *testing.F) {
 	for _, s := range samples(f) {
 		for _, tuple := range s.Tuples {
